@@ -1,0 +1,1 @@
+"""The Kalman Lab dashboard: pages that draw the engine's studies."""

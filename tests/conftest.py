@@ -1,0 +1,9 @@
+import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_blas_thread():
+    """Test workers already fill the cores, and BLAS threads on top of them only contend."""
+    with threadpool_limits(1):
+        yield

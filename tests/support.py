@@ -1,0 +1,50 @@
+"""Test data that several test modules share."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kalmanlab as kl
+
+ROOT = Path(__file__).parent.parent
+RECORDINGS = ROOT.parent / "shared" / "data"
+
+
+def cases(name):
+    """The generated cases in tests/cases/<name>.json."""
+    return json.loads((ROOT / "tests" / "cases" / f"{name}.json").read_text(encoding="utf-8"))
+
+
+def recording(name):
+    """The path of a real recording, such as "daisy/dryer.dat". Skips the test if it is absent."""
+    path = RECORDINGS / name
+    if not path.exists():
+        pytest.skip(f"{name} is other people's data, and is not distributed with the project")
+    return path
+
+
+def random_system(seed, *, states=3, outputs=2, inputs=1, radius=0.9, steps=None):
+    """A system that uses every field. With `steps`, all that may vary in time do."""
+    rng = np.random.default_rng(seed)
+    time = () if steps is None else (steps,)
+    n, p, m = states, outputs, inputs
+    A = rng.normal(size=(*time, n, n))
+    A *= radius / np.abs(np.linalg.eigvals(A)).max(axis=-1)[..., None, None]
+    root = rng.normal(size=(*time, n + p, n + p + 2))
+    noise = root @ root.mT / (n + p)
+    start = rng.normal(size=(n, n))
+    return kl.System(
+        A=A,
+        B=rng.normal(size=(*time, n, m)),
+        C=rng.normal(size=(*time, p, n)),
+        D=rng.normal(size=(*time, p, m)),
+        Q=noise[..., :n, :n],
+        S=noise[..., :n, n:],
+        R=noise[..., n:, n:],
+        x0=rng.normal(size=n),
+        P0=start @ start.T,
+        state_offset=rng.normal(size=(*time, n)),
+        output_offset=rng.normal(size=(*time, p)),
+    )
