@@ -1,0 +1,35 @@
+"""Timing, memory and printing for the benchmark scripts."""
+
+import time
+import tracemalloc
+
+from threadpoolctl import threadpool_limits
+
+
+def best_time(function, *, repeats=3):
+    """The shortest of several runs, in seconds, with one BLAS thread for us and peers alike."""
+    times = []
+    with threadpool_limits(1):
+        for _ in range(repeats):
+            start = time.perf_counter()
+            function()
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_memory(function):
+    """The most bytes that `function` held at once, beyond what existed before it."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def print_table(title, header, rows):
+    """Print a Markdown table, with floats to three significant digits."""
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |", flush=True)
