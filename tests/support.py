@@ -48,3 +48,18 @@ def random_system(seed, *, states=3, outputs=2, inputs=1, radius=0.9, steps=None
         state_offset=rng.normal(size=(*time, n)),
         output_offset=rng.normal(size=(*time, p)),
     )
+
+
+def statsmodels_smoother(system, y):
+    """statsmodels' Kalman smoother for a constant system with no inputs and S = 0, bound to y."""
+    from statsmodels.tsa.statespace.kalman_smoother import KalmanSmoother
+
+    peer = KalmanSmoother(system.outputs, system.states)
+    peer.bind(np.array(y))
+    peer["design"], peer["transition"] = system.C, system.A
+    peer["obs_cov"], peer["state_cov"] = system.R, system.Q
+    peer["obs_intercept"], peer["state_intercept"] = system.output_offset, system.state_offset
+    peer["selection"] = np.eye(system.states)
+    peer.initialize_known(system.x0.copy(), system.P0.copy())
+    peer.set_smoother_output(0, smoother_state=True, smoother_state_cov=True)
+    return peer

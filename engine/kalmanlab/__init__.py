@@ -2,10 +2,19 @@
 
 from kalmanlab import examples
 from kalmanlab.identification import *  # noqa: F403
+from kalmanlab.kalman import StateEstimate, kalman_filter, kalman_smoother
 from kalmanlab.mixtures import *  # noqa: F403
 from kalmanlab.privacy import *  # noqa: F403
 from kalmanlab.simulation import Trajectory, simulate
 from kalmanlab.system import System
 from kalmanlab.tables import *  # noqa: F403
 
-__all__ = ["System", "Trajectory", "examples", "simulate"]
+__all__ = [
+    "StateEstimate",
+    "System",
+    "Trajectory",
+    "examples",
+    "kalman_filter",
+    "kalman_smoother",
+    "simulate",
+]
