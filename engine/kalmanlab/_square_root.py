@@ -78,8 +78,12 @@ def gains(system: System, L: Array, seen: NDArray[np.bool_], start: int) -> Iter
             turn = None
             if may_settle and end - t >= _SHORTEST_STEADY_RUN:
                 turn = _turn_onto(L, next_L, np.diag(system.Q))
-            steady = turn is not None and _is_stable(system, after, mask)
-            if not steady:
+            steady = False
+            if turn is not None and _is_stable(system, after, mask):
+                steady = True
+                after[:, p : p + n] = after[:, p : p + n] @ turn
+                after[p : p + n, p : p + n] = L
+            else:
                 pending.append((L, after))
                 L, t = next_L, t + 1
             if pending and (steady or t == steps or len(pending) == _LONGEST_TRANSIENT):
@@ -87,8 +91,6 @@ def gains(system: System, L: Array, seen: NDArray[np.bool_], start: int) -> Iter
                 yield _split(slice(t - len(pending), t), factors, arrays, start)
                 pending = []
             if steady:
-                after[:, p : p + n] = after[:, p : p + n] @ turn
-                after[p : p + n, p : p + n] = L
                 yield _split(slice(t, end), L, after, start)
                 t = end
 
