@@ -65,7 +65,7 @@ def fit_samples(
         length = 1.0
         while True:
             trial = theta + length * step
-            new_loss = _loss(odds + length * change) + ridge * (trial @ trial) / 2
+            new_loss = _loss(odds + length * change) + ridge * float(trial @ trial) / 2
             if loss - new_loss > 0.25 * length * gain - 1e-12 * loss:
                 break
             length /= 2
