@@ -1,0 +1,99 @@
+"""The M-step: one damped Fisher-scoring step on each system's weighted Kalman likelihood.
+
+The weighted Gram matrix of whole trajectories is sufficient for one system. So the step runs on
+a factor of that matrix, at a cost that does not depend on the number of trajectories.
+"""
+
+import numpy as np
+
+from kalmanlab._checks import Array
+from kalmanlab._linalg import gram, psd_factor, symmetrized
+from kalmanlab.mixtures.likelihood import Stack, derivatives, losses
+
+# The least noise variance, in standard units. Noise-free data would have no finite likelihood.
+NOISE_FLOOR = 1e-11
+
+_DAMPINGS = np.array([1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10, 1e3])
+_CHUNK = 2048
+
+
+def gram_rows(signals: Array, memberships: Array) -> Array:
+    """For each system, few made-up trajectories with the weighted Gram matrix of the real ones."""
+    steps, channels, total = signals.shape
+    # The constant channel repeats at every step.
+    rank = steps * (channels - 1) + 1
+    roots = np.sqrt(memberships)[:, None]
+    if total <= rank:
+        return signals * roots[:, None]
+    flat = signals.reshape(-1, total)
+    grams = np.zeros((len(roots), len(flat), len(flat)))
+    for start in range(0, total, _CHUNK):
+        weighted = flat[:, start : start + _CHUNK] * roots[..., start : start + _CHUNK]
+        grams += weighted @ weighted.mT
+    values, vectors = np.linalg.eigh(grams)
+    factor = vectors[..., -rank:] * np.sqrt(np.maximum(values[:, None, -rank:], 0))
+    return factor.reshape(-1, steps, channels, rank)
+
+
+def improved(stack: Stack, rows: Array, counts: Array) -> Stack:
+    """Systems whose losses are no higher. Covariances move through factors, to stay valid."""
+    floor = NOISE_FLOOR * np.eye(stack.noise.shape[-1])
+    factored = stack._replace(noise=psd_factor(stack.noise - floor), P0=psd_factor(stack.P0))
+    gradient, curvature = _factor_derivatives(factored, *_derivatives(stack, rows, counts))
+    diagonal = curvature.diagonal(0, 1, 2)
+    scale = np.sqrt(diagonal + 1e-12 * diagonal.max(axis=1, keepdims=True) + 1e-30)[..., None]
+    values, vectors = np.linalg.eigh(curvature / scale / scale.mT)
+    along = vectors.mT @ (gradient[..., None] / scale)
+    steps = -(vectors @ (along / (np.abs(values[..., None]) + _DAMPINGS)) / scale).mT
+    steps = np.concatenate([np.zeros_like(steps[:, :1]), steps], axis=1)
+    moves = _unflattened(steps, stack)
+    F, G, x0, noise, P0 = (part[:, None] + move for part, move in zip(factored, moves, strict=True))
+    with np.errstate(all="ignore"):
+        trials = Stack(F, G, x0, gram(noise) + floor, gram(P0))
+        loss = losses(trials, rows[:, None], counts[:, None])
+    best = np.where(np.isfinite(loss), loss, np.inf).argmin(axis=1)
+    return Stack(*(part[np.arange(len(best)), best] for part in trials))
+
+
+def _derivatives(stack: Stack, rows: Array, counts: Array) -> tuple[Array, Array]:
+    """Derivatives for every entry of the stack, found once for each symmetric pair."""
+    size = sum(part[0].size for part in stack)
+    index = _unflattened(np.arange(size, dtype=np.float64), stack)
+    index = index._replace(
+        noise=np.minimum(index.noise, index.noise.T), P0=np.minimum(index.P0, index.P0.T)
+    )
+    distinct, copies = np.unique(np.concatenate(index, axis=None).astype(int), return_inverse=True)
+    unit = _unflattened(np.eye(size)[distinct], stack)
+    directions = unit._replace(noise=symmetrized(unit.noise), P0=symmetrized(unit.P0))
+    gradient, information = derivatives(stack, directions, rows, counts)
+    return gradient[:, copies], information[:, copies][:, :, copies]
+
+
+def _factor_derivatives(
+    factored: Stack, gradient: Array, information: Array
+) -> tuple[Array, Array]:
+    """Change variables from each covariance to its factor L.
+
+    Fisher information vanishes as L does, so scoring alone would crawl towards a singular
+    covariance, such as P0 = 0. The curvature of L Lᵀ itself is added to prevent that.
+    """
+    slopes = _unflattened(gradient, factored)
+    chain = np.tile(np.eye(gradient.shape[1]), (len(gradient), 1, 1))
+    bend = np.zeros_like(chain)
+    end = gradient.shape[1]
+    for L, slope in ((factored.P0, slopes.P0), (factored.noise, slopes.noise)):
+        identity, block = np.eye(L.shape[-1])[None], slice(end - L[0].size, end)
+        values, vectors = np.linalg.eigh(slope)
+        chain[:, block, block] = 2 * np.kron(identity, L)
+        bend[:, block, block] = 2 * np.kron(
+            vectors * np.abs(values)[:, None] @ vectors.mT, identity
+        )
+        end = block.start
+    return (gradient[:, None] @ chain)[:, 0], chain.mT @ information @ chain + bend
+
+
+def _unflattened(vectors: Array, like: Stack) -> Stack:
+    """Cut the last axis into matrices with the shapes of one system of `like`."""
+    pieces = np.split(vectors, np.cumsum([part[0].size for part in like])[:-1], axis=-1)
+    shapes = (vectors.shape[:-1] + part.shape[1:] for part in like)
+    return Stack(*(piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)))
