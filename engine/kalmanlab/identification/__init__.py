@@ -1,6 +1,34 @@
 """Learn a system from recordings, and find out how far to trust it."""
 
-from kalmanlab.identification._first import Identification, estimate_markov, identify
+from kalmanlab.identification.comparison import (
+    Comparison,
+    Conditioning,
+    compare_systems,
+    conditioning,
+)
+from kalmanlab.identification.fitting import Identification, identify, identify_runs
+from kalmanlab.identification.markov import DataWarning, estimate_markov
 from kalmanlab.identification.realization import hankel_singular_values, ho_kalman
+from kalmanlab.identification.stabilization import Stabilized, cayley_hamilton, stabilize
+from kalmanlab.identification.uncertainty import Bands
+from kalmanlab.identification.validation import Validation, validate
 
-__all__ = ["Identification", "estimate_markov", "hankel_singular_values", "ho_kalman", "identify"]
+__all__ = [
+    "Bands",
+    "Comparison",
+    "Conditioning",
+    "DataWarning",
+    "Identification",
+    "Stabilized",
+    "Validation",
+    "cayley_hamilton",
+    "compare_systems",
+    "conditioning",
+    "estimate_markov",
+    "hankel_singular_values",
+    "ho_kalman",
+    "identify",
+    "identify_runs",
+    "stabilize",
+    "validate",
+]
