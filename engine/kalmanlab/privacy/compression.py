@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kalmanlab._checks import Array, as_array, as_count, as_number, frozen
+from kalmanlab._checks import Array, Seed, as_array, as_count, as_number, frozen
 from kalmanlab._linalg import gram
 from kalmanlab.privacy.recursion import Recursion, Step, diverging
+from kalmanlab.privacy.release import PublicEstimate, Release
+from kalmanlab.privacy.streaming import Sender
 from kalmanlab.privacy.targets import as_targets
 from kalmanlab.system import System, require_system
 
@@ -51,6 +53,28 @@ class Compression:
     def diverges(self) -> bool:
         """Whether a variance would grow without limit if the recursion went on."""
         return bool(diverging(self._recursion)[0])
+
+    def release(self) -> Release:
+        """The rule that uses each step's compression in turn, and then holds the last one."""
+        return Release(
+            self.system,
+            public=self.public,
+            private=self.private,
+            feedthrough=self.compression.mT,
+            attacker="filter",
+        )
+
+    def apply(self, y: ArrayLike, u: ArrayLike | None = None, *, seed: Seed = None) -> Array:
+        """Compress a recording, as `Release.apply` does. No noise is added."""
+        return self.release().apply(y, u, seed=seed)
+
+    def stream(self, *, seed: Seed = None) -> Sender:
+        """Compress samples as they arrive, as `Release.stream` does."""
+        return self.release().stream(seed=seed)
+
+    def estimate(self, released: ArrayLike, u: ArrayLike | None = None) -> PublicEstimate:
+        """The receiver's estimate of the public targets, as in `Release.estimate`."""
+        return self.release().estimate(released, u)
 
 
 @dataclass(frozen=True, eq=False)

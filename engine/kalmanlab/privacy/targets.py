@@ -1,9 +1,34 @@
 """The public and private targets: states, or combinations of them."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, as_array, frozen
+
+Floor = float | Array  # for the sum of the private variances, or for each of them
+
+# How many later samples each attacker waits for.
+DELAY_OF = {"smoother": math.inf, "filter": 0}
+
+
+class UnreachableFloorError(ValueError):
+    """No release was found that meets the floor. `highest` is the highest one that was."""
+
+    def __init__(self, floor: Floor, variances: Array) -> None:
+        super().__init__(floor, variances)
+        self.highest: Floor = variances if np.ndim(floor) else float(variances.sum())
+
+    def __str__(self) -> str:
+        asked, found = (
+            np.array2string(np.array(value), formatter={"float": "{:.7g}".format}, separator=", ")
+            for value in (self.args[0], self.highest)
+        )
+        return (
+            f"floor is {asked}, which is out of reach; expected at most {found}, the highest "
+            "private variance found among releases that keep the public variance finite"
+        )
 
 
 def as_targets(public: ArrayLike, private: ArrayLike, states: int) -> tuple[Array, Array]:
@@ -18,6 +43,27 @@ def as_targets(public: ArrayLike, private: ArrayLike, states: int) -> tuple[Arra
                     f"public and private overlap in {what}; expected each target in one at most"
                 )
     return shown, hidden
+
+
+def as_floor(floor: ArrayLike, targets: int) -> Floor:
+    array = as_array("floor", floor)
+    if array.shape not in ((), (targets,)) or (array < 0).any():
+        raise ValueError(
+            f"floor is {array.tolist()}; expected a variance of at least 0 for the sum, "
+            f"or a list of {targets}, one for each private target"
+        )
+    return frozen(array.copy()) if array.ndim else float(array)
+
+
+def against(floor: Floor, each: Array) -> Array:
+    """Private variances in the floor's own terms: each one, or their sum."""
+    return each if np.ndim(floor) else each.sum(axis=-1, keepdims=True)
+
+
+def margin(floor: Floor, each: Array) -> float:
+    """The least ratio of private variance to floor, which is met at 1."""
+    floors = np.atleast_1d(floor)
+    return float((against(floor, each)[floors > 0] / floors[floors > 0]).min(initial=np.inf))
 
 
 def variances(rows: Array, cov: Array) -> Array:

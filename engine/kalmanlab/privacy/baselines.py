@@ -1,0 +1,75 @@
+"""Simple releases, to compare a design with."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kalmanlab._checks import as_number
+from kalmanlab.privacy.release import Release
+from kalmanlab.privacy.search import least_noise
+from kalmanlab.privacy.targets import UnreachableFloorError, margin
+from kalmanlab.system import System, require_system
+
+
+def raw_release(
+    system: System, *, public: ArrayLike, private: ArrayLike, attacker: str = "smoother"
+) -> Release:
+    """Release every sensor as it is: the least public variance, and the least privacy.
+
+    Examples
+    --------
+    >>> system = System(A=0.6 * np.eye(2), C=[[1, 1]])
+    >>> round(raw_release(system, public=[0], private=[1]).private_variance, 3)
+    0.941
+    """
+    require_system(system)
+    every = np.eye(system.outputs)
+    return Release(system, public=public, private=private, feedthrough=every, attacker=attacker)
+
+
+def empty_release(
+    system: System, *, public: ArrayLike, private: ArrayLike, attacker: str = "smoother"
+) -> Release:
+    """Release one channel of pure noise, which tells nothing: the most privacy there can be.
+
+    Examples
+    --------
+    >>> system = System(A=np.diag([0.6, 1]), C=[[1, 1]])
+    >>> release = empty_release(system, public=[0], private=[1])
+    >>> round(release.public_variance, 4), release.private_variance
+    (1.5625, inf)
+    """
+    raw = raw_release(system, public=public, private=private, attacker=attacker)
+    return raw.replace(feedthrough=np.zeros((1, system.outputs)), readout=None, noise=1)
+
+
+def noisy_release(
+    system: System,
+    *,
+    public: ArrayLike,
+    private: ArrayLike,
+    variance: float | None = None,
+    floor: ArrayLike | None = None,
+    attacker: str = "smoother",
+) -> Release:
+    """Add independent white noise of one variance to every sensor.
+
+    Give either that `variance`, or a `floor` as in `protect`, for the least noise that meets it.
+
+    Examples
+    --------
+    >>> system = System(A=0.6 * np.eye(2), C=[[1, 1]])
+    >>> round(noisy_release(system, public=[0], private=[1], floor=1.2).private_variance, 6)
+    1.2
+    """
+    if (variance is None) == (floor is None):
+        raise ValueError(f"variance is {variance} and floor is {floor!r}; expected exactly one")
+    raw = raw_release(system, public=public, private=private, attacker=attacker)
+    raw, each = raw.replace(floor=floor), np.eye(system.outputs)
+    if raw.floor is None:
+        return raw.replace(noise=as_number("variance", variance, least=0) * each)
+    target, unit = raw.floor, each * np.diagonal(raw._observer.filter.innovation).mean()
+    level = least_noise(lambda at: margin(target, raw.replace(noise=at * unit).private_variances))
+    release = raw.replace(noise=level * unit)
+    if margin(target, release.private_variances) < 1:
+        raise UnreachableFloorError(target, release.private_variances)
+    return release

@@ -1,0 +1,162 @@
+"""Design the release that costs the receiver least, for a given floor on privacy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kalmanlab._checks import Array, as_choice, as_count
+from kalmanlab.privacy.baselines import empty_release
+from kalmanlab.privacy.models import widened
+from kalmanlab.privacy.problem import pose
+from kalmanlab.privacy.release import Release
+from kalmanlab.privacy.search import Trial, improved, noisier, public_estimate
+from kalmanlab.privacy.semidefinite import best_against_filter
+from kalmanlab.privacy.startup import masking_noise
+from kalmanlab.privacy.steady import require_steady_state
+from kalmanlab.privacy.targets import (
+    DELAY_OF,
+    Floor,
+    UnreachableFloorError,
+    as_floor,
+    as_targets,
+    margin,
+)
+from kalmanlab.system import System, require_constant
+
+Progress = Callable[[float], None]
+
+
+def protect(
+    system: System,
+    *,
+    public: ArrayLike,
+    private: ArrayLike,
+    floor: ArrayLike,
+    attacker: str = "smoother",
+    memory: int = 6,
+    progress: Progress | None = None,
+) -> Release:
+    """Find the release that solves::
+
+        minimise    the receiver's filter variance of the public targets
+        subject to  the attacker's variance of the private targets ≥ floor
+
+    in the steady state. The system must be constant in time. It may be unstable, and may have
+    exact sensors, a singular Q and correlated noise. The same arguments give the same release.
+
+    Parameters
+    ----------
+    public, private : list of state indices, or (targets, n) matrix of combinations of states
+    floor : number, or one for each private target
+        A single number is for the sum of the private variances.
+    attacker : "smoother" or "filter"
+        A smoother uses the whole release, and a filter only what has been released so far.
+    memory : int from 0 to 32
+        Against a smoother, how many summaries of each private target's past the sender may use.
+        More come nearer to the bound, and take longer.
+    progress : callable, optional
+        Is called often, with the share of the work that is done. It may raise to cancel.
+
+    Raises
+    ------
+    UnreachableFloorError
+        A ValueError that gives the highest floor found, also as its attribute `highest`.
+
+    Examples
+    --------
+    >>> system = System(A=[[0.8, 0.3], [0, 0.9]], C=np.eye(2))
+    >>> release = protect(system, public=[0], private=[1], floor=2)
+    >>> round(release.private_variance, 4), release.apply(np.zeros((100, 2))).shape
+    (2.0, (100, 1))
+    """
+    require_constant(system, "protect")
+    shown, hidden = as_targets(public, private, system.states)
+    floor = as_floor(floor, len(hidden))
+    attacker = as_choice("attacker", attacker, DELAY_OF)
+    memory = as_count("memory", memory, least=0, most=32)
+    require_steady_state(system, "protect")
+    report = progress or (lambda share: None)
+    report(0.0)
+
+    nothing = empty_release(system, public=shown, private=hidden, attacker=attacker)
+    nothing = nothing.replace(floor=floor)
+    trial = public_estimate(pose(system, shown, hidden, floor, attacker))
+    if trial.margin < 1:
+        trial = noisier(trial)
+        if trial.margin < 1:
+            return _last_resort(nothing, trial, floor)
+        trial = improved(trial, part_of(report, 0.05, 0.3))
+        if attacker == "filter":
+            trial = _checked_against_optimum(trial, part_of(report, 0.6, 0.95))
+        elif memory:
+            problem = pose(system, shown, hidden, floor, attacker, _memory_poles(trial, memory))
+            start = Trial(problem, widened(trial.readout, len(problem.A)), trial.noise)
+            trial = improved(noisier(start), part_of(report, 0.3, 0.95))
+    release = _verified(nothing, trial, floor)
+    report(1.0)
+    return release
+
+
+def part_of(report: Progress, start: float, end: float) -> Progress:
+    """Report one stage's own progress as a stretch of the whole."""
+    return lambda share: report(start + share * (end - start))
+
+
+def _checked_against_optimum(trial: Trial, report: Progress) -> Trial:
+    """The search is local, so if it stopped short of the bound, resume from the convex solution."""
+    optimum = best_against_filter(trial)
+    if trial.public_variance <= (1 + 1e-5) * optimum.bound:
+        return trial
+    # The solver's release may miss an unstable mode by rounding.
+    try:
+        start = noisier(Trial(trial.problem, optimum.readout, optimum.noise))
+    except ValueError:
+        return trial
+    return min(trial, improved(start, report), key=Trial.rank)
+
+
+def _memory_poles(trial: Trial, count: int) -> Array:
+    return np.zeros(count)
+
+
+def _written(like: Release, trial: Trial) -> Release:
+    p = trial.problem
+    return like.replace(
+        readout=trial.readout @ p.to_readout,
+        feedthrough=trial.readout @ p.to_feedthrough,
+        noise=trial.noise,
+        memory_A=p.memory_A,
+        memory_B=p.memory_B,
+        start_noise=None,
+    )
+
+
+def _verified(nothing: Release, trial: Trial, floor: Floor) -> Release:
+    """Write the release out, and add noise until its own figures meet the floor."""
+    for extra in 10.0 ** np.arange(-10, -1):
+        problem = replace(trial.problem, floors=(1 + extra) * trial.problem.floors)
+        safer = Trial(problem, trial.readout, trial.noise, trial.filter.predictor_gain)
+        release = _written(nothing, noisier(safer.normalised()))
+        if margin(floor, release.private_variances) >= 1 + 1e-11:
+            return _with_masked_start(release, floor)
+    return _last_resort(nothing, trial, floor)
+
+
+def _with_masked_start(release: Release, floor: Floor) -> Release:
+    if release._estimator is None or not np.any(floor):
+        return release
+    noise = masking_noise(
+        release._estimator, release._observer, release.private, floor, release.attacker
+    )
+    return release.replace(start_noise=noise)
+
+
+def _last_resort(nothing: Release, nearest: Trial, floor: Floor) -> Release:
+    """Release nothing, if that meets the floor to within rounding and leaves the public finite."""
+    if np.isinf(nothing.public_variance):
+        raise UnreachableFloorError(floor, _written(nothing, nearest).private_variances)
+    if margin(floor, nothing.private_variances) < 1 - 1e-12:
+        raise UnreachableFloorError(floor, nothing.private_variances)
+    return nothing

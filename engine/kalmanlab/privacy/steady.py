@@ -1,0 +1,219 @@
+"""Steady-state filters, also for exact sensors, singular Q and modes that nobody sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack, null_space, schur, solve_discrete_are
+
+from kalmanlab._checks import Array
+from kalmanlab._linalg import correlation, gram, psd_factor, spectral_radius, symmetrized
+from kalmanlab.system import System
+
+MARGINAL = 1e-7  # a pole this close to the unit circle counts as on it
+_UNSEEN = 1e-9  # a row that weighs a mode less than this does not see it
+
+
+class UnstableError(ValueError):
+    """A filter's error does not decay, as far as float64 can tell."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "A has an unstable mode that is seen too faintly to compute its variance; "
+            "expected each one to be either measured or not"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SteadyFilter:
+    """A Kalman filter that has settled."""
+
+    prior: Array
+    posterior: Array
+    innovation: Array
+    filter_gain: Array
+    predictor_gain: Array
+    closed: Array  # carries the prediction error one step on
+    information: Array  # Cᵀ innovation⁻¹ C
+
+    def hindsight(self) -> Array:
+        """The information on the prediction error in this innovation and all later ones."""
+        return lyapunov(self.closed.T, self.information)
+
+    def cov(self, delay: float) -> Array:
+        """The covariance of x[t] given the measurements up to t + delay, from -1 to infinity."""
+        if delay <= 0:
+            return self.prior if delay else self.posterior
+        later = self.hindsight()
+        if np.isfinite(delay):
+            beyond = np.linalg.matrix_power(self.closed, int(delay))
+            later = later - beyond.T @ later @ beyond
+        carried = self.closed @ self.prior
+        return symmetrized(self.posterior - carried.T @ later @ carried)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A system without some modes that never decay, and with its states in like units."""
+
+    system: System
+    project: Array  # takes a state of the whole system to a state of the part
+    lift: Array  # and back
+    deviation: Array  # the unit of each state of the whole system
+    dropped: Array  # the modes left out, in those units
+
+    def misses(self, rows: Array) -> NDArray[np.bool_]:
+        """Which targets depend on a mode that was left out."""
+        return np.linalg.norm(_unit_rows(rows * self.deviation) @ self.dropped, axis=1) > 1e-7
+
+
+def lyapunov(F: Array, W: Array) -> Array:
+    """Solve X = F X Fᵀ + W by doubling. W may be a stack."""
+    for _ in range(48):
+        W = W + F @ W @ F.T
+        F = F @ F
+        size = np.abs(F).max()
+        if size < 1e-9:
+            return symmetrized(W)
+        if size > 1e40:
+            break
+    raise UnstableError
+
+
+def steady_filter(
+    A: Array, C: Array, Q: Array, R: Array, S: Array | None = None, *, gain: Array | None = None
+) -> SteadyFilter:
+    """Solve the Riccati equation by Newton's method, from any stabilising predictor `gain`.
+
+    Each step finds the error covariance of one gain, as a sum of positive terms, and then the
+    best gain for that covariance. Unlike a Schur method it does not mind a singular Q or R.
+    """
+    gain = _stabilising_gain(A, C) if gain is None else gain
+    before, floor = np.full(len(A), np.inf), 1e-6 * np.trace(Q) / len(A)
+    for _ in range(100):
+        noise = Q + gain @ R @ gain.T
+        if S is not None:
+            noise -= 2 * symmetrized(gain @ S.T)
+        P = lyapunov(A - gain @ C, noise)
+        innovation = C @ P @ C.T + R
+        inverse = _inverse(innovation)
+        filter_gain = P @ C.T @ inverse
+        gain = A @ filter_gain if S is None else A @ filter_gain + S @ inverse
+        now = P.diagonal()
+        if (before - now <= 1e-8 * (now + floor)).all() or now.sum() > before.sum():
+            break
+        before = now
+    kept = np.eye(len(A)) - filter_gain @ C
+    posterior = symmetrized(kept @ P @ kept.T + filter_gain @ R @ filter_gain.T)
+    return SteadyFilter(
+        P, posterior, innovation, filter_gain, gain, A - gain @ C, C.T @ inverse @ C
+    )
+
+
+def filter_of(system: System) -> SteadyFilter:
+    return steady_filter(system.A, system.C, system.Q, system.R, system.S)
+
+
+def visible_part(system: System, rows: Array) -> Part:
+    """Leave out the modes that never decay and that `rows` never see."""
+    deviation = _deviations(system)
+    A = system.A * deviation / deviation[:, None]
+    dropped = lasting_modes_unseen(A, rows * deviation)
+    if dropped.shape[1] == system.states:
+        # A System needs a state, so one that is always zero stands in.
+        kept = np.zeros((system.states, 1))
+    else:
+        kept = complement(dropped)
+    project, lift = kept.T / deviation, kept * deviation[:, None]
+    part = system.replace(
+        A=kept.T @ A @ kept,
+        B=project @ system.B,
+        C=system.C @ lift,
+        Q=gram(project @ psd_factor(system.Q)),
+        S=project @ system.S,
+        x0=project @ system.x0,
+        P0=gram(project @ psd_factor(system.P0)),
+        state_offset=system.state_offset @ project.T,
+    )
+    return Part(part, project, lift, deviation, dropped)
+
+
+def lasting_modes_unseen(A: Array, rows: Array) -> Array:
+    """An orthonormal basis of the modes on or outside the unit circle that `rows` never see."""
+    # Rounding splits a repeated pole, so look well inside the circle first.
+    basis = _modes_beyond(A, 1 - 1e-3)
+    seen = _unit_rows(rows) @ basis
+    while basis.shape[1]:
+        _, weights, axes = np.linalg.svd(seen)
+        rank = np.count_nonzero(weights > _UNSEEN)
+        if not rank:
+            return basis @ _modes_beyond(basis.T @ A @ basis, 1 - MARGINAL)
+        revealed, basis = basis @ axes[:rank].T, basis @ axes[rank:].T
+        seen = revealed.T @ A @ basis
+    return basis
+
+
+def complement(basis: Array) -> Array:
+    return null_space(basis.T) if basis.size else np.eye(len(basis))
+
+
+def require_steady_state(system: System, caller: str) -> None:
+    """Refuse a mode that neither decays nor is disturbed: what is known of it never settles."""
+    deviation = _deviations(system)
+    A = system.A * deviation / deviation[:, None]
+    quiet = lasting_modes_unseen(A.T, psd_factor(system.Q).T / deviation)
+    poles = np.linalg.eigvals(quiet.T @ A @ quiet)
+    if (np.abs(poles) < 1 + MARGINAL).any():
+        raise ValueError(
+            f"{caller} needs a steady state, but A has a pole on the unit circle that Q never "
+            "excites. Give that mode a little process noise, or write a known constant as an offset"
+        )
+
+
+def _modes_beyond(A: Array, radius: float) -> Array:
+    _, axes, count = schur(A, sort=lambda real, imaginary: np.hypot(real, imaginary) > radius)
+    return axes[:, :count]
+
+
+def _unit_rows(rows: Array) -> Array:
+    length = np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows / np.where(length > 0, length, 1)
+
+
+def _deviations(system: System) -> Array:
+    """How far a few steps of noise move each state, as a power of two so that scaling is exact."""
+    # Magnitudes keep a state whose terms cancel from getting rounding error for its unit.
+    spread = system.A**2
+    spread = spread / max(1, spectral_radius(spread))
+    variance = reached = np.maximum(np.diagonal(system.Q), 0)
+    for _ in range(system.states):
+        reached = spread @ reached
+        variance = variance + reached
+    variance = np.where(variance > 0, variance, np.diagonal(system.P0))
+    return 2 ** np.round(np.log2(np.where(variance > 0, variance, 1)) / 2)
+
+
+def _stabilising_gain(A: Array, C: Array) -> Array:
+    if spectral_radius(A) < 1 - 1e-4:
+        return np.zeros(C.T.shape)
+    length = np.linalg.norm(C, axis=1)
+    C = _unit_rows(C)
+    try:
+        P = solve_discrete_are(A.T, C.T, np.eye(len(A)), np.eye(len(C)))
+        gain = np.linalg.solve(C @ P @ C.T + np.eye(len(C)), C @ P @ A.T).T
+    except ValueError:
+        raise UnstableError from None
+    return gain / np.where(length > 0, length, 1)
+
+
+def _inverse(innovation: Array) -> Array:
+    deviation, scaled = correlation(innovation)
+    root, failed_at = lapack.dpotrf(scaled, lower=True)
+    if failed_at or root.diagonal().min() < 1e-7:
+        channel = failed_at - 1 if failed_at else root.diagonal().argmin()
+        raise ValueError(
+            f"R gives channel {channel} no noise of its own, and the past or the other channels "
+            "already fix its value. Drop the channel if it copies another, or give it some noise"
+        )
+    whiten = lapack.dtrtri(root, lower=True)[0] / deviation
+    return whiten.T @ whiten
