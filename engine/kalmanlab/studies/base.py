@@ -1,0 +1,167 @@
+"""What every study shares: checked settings, and results recomputed only when they must be."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, cast
+
+import param
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Progress = Callable[[float], None]
+
+
+class LogNumber(param.Number):
+    """A number best moved on a log scale. If 0 is allowed, `softbounds` says where that starts."""
+
+
+class LogInteger(param.Integer):
+    """A count best moved on a log scale."""
+
+
+class Draw(param.Integer):
+    """The seed of a study's simulations. It stays put while other settings move."""
+
+    def __init__(self, default: int = 0) -> None:
+        doc = "The seed of the simulation."
+        super().__init__(default, bounds=(0, 9999), label="Random draw", doc=doc)
+
+
+class Study(param.Parameterized):
+    """One experiment: its settings are parameters, and its results are attributes.
+
+    A result notes which parameters it read, directly or through other results, and is kept until
+    one of them changes. Results that read only default values are shared by all studies of a class.
+    """
+
+    _at_defaults: ClassVar[dict[tuple[Any, ...], "_Kept"]] = {}
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__()
+        self._kept: dict[tuple[Any, ...], _Kept] = {}
+        self.update(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        """The values that a slider or a link can set. A negative `precedence` leaves one out."""
+        return {
+            name: getattr(self, name)
+            for name in self._parameter_names()
+            if (self.param[name].precedence or 0) >= 0
+        }
+
+    def update(self, **settings: Any) -> None:
+        """Change several parameters at once: all of them or, if one is refused, none."""
+        names = self._parameter_names()
+        if unknown := [name for name in settings if name not in names]:
+            raise ValueError(
+                f"{type(self).__name__} has no setting {unknown[0]!r}; "
+                f"expected one of {', '.join(names)}"
+            )
+        before = self.param.values()
+        try:
+            self._assign(settings)
+        except ValueError:
+            self._assign(before)
+            raise
+
+    def reset(self, **settings: Any) -> None:
+        """Return every setting to its default, apart from those given."""
+        defaults = {name: type(self).param[name].default for name in self.settings()}
+        self.update(**defaults | settings)
+
+    def progress(self, fraction: float) -> None:
+        """Slow results call this as they go. On a snapshot it reports, and may raise to cancel."""
+
+    def snapshot(self, progress: Progress | None = None) -> Self:
+        """A read-only view of the study as it is now, whose results any thread may compute."""
+        values = {name: getattr(self, name) for name in self._parameter_names()}
+        return cast(Self, _Snapshot(self, values, progress or self.progress, {}))
+
+    @classmethod
+    def results(cls) -> list[str]:
+        """The names of the study's results."""
+        members = (item for each in reversed(cls.__mro__) for item in vars(each).items())
+        return [name for name, member in members if isinstance(member, result) and name[0] != "_"]
+
+    def _parameter_names(self) -> list[str]:
+        return [name for name in self.param if name != "name"]
+
+    def _assign(self, values: dict[str, Any]) -> None:
+        # One at a time and in the order declared, since a parameter may set a later one's bounds.
+        for name in self._parameter_names():
+            if name in values and not _same(getattr(self, name), values[name]):
+                setattr(self, name, values[name])
+
+
+class result(Generic[T]):
+    """Make a study's method into an attribute that is kept until what it read changes."""
+
+    def __init__(self, method: Callable[[Any], T]) -> None:
+        self._compute = kept(method)
+        self.__doc__ = method.__doc__
+
+    def __get__(self, study: Any, owner: type | None = None) -> T:
+        return cast(T, self) if study is None else self._compute(study)
+
+    def __set__(self, study: Any, value: Any) -> None:
+        raise AttributeError("a result cannot be set; change the settings that it comes from")
+
+
+def kept(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], T]:
+    """Like `result`, for a method with arguments: one value is kept for each set of them.
+
+    The arguments must be hashable and few, such as the name of an estimator.
+    """
+
+    @functools.wraps(method)
+    def compute(study: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        view = study if isinstance(study, _Snapshot) else study.snapshot()
+        key = (type(view._study), method, args, *sorted(kwargs.items()))
+        for entry in (view._study._kept.get(key), Study._at_defaults.get(key)):
+            if entry is not None and entry.holds_for(view._values):
+                break
+        else:
+            inner = _Snapshot(view._study, view._values, view.progress, {})
+            entry = _Kept(method(inner, *args, **kwargs), inner._reads)
+            defaults = {name: type(view._study).param[name].default for name in entry.reads}
+            (Study._at_defaults if entry.holds_for(defaults) else view._study._kept)[key] = entry
+        view._reads.update(entry.reads)
+        return cast(T, entry.value)
+
+    return compute
+
+
+@dataclass(frozen=True)
+class _Kept:
+    value: Any
+    reads: dict[str, Any]
+
+    def holds_for(self, values: dict[str, Any]) -> bool:
+        return all(_same(value, values[name]) for name, value in self.reads.items())
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    """Stands in for `self` in a study's methods, and notes the parameters that they read."""
+
+    _study: Study
+    _values: dict[str, Any]
+    progress: Progress
+    _reads: dict[str, Any]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._values:
+            value = self._reads[name] = self._values[name]
+            return value
+        member = inspect.getattr_static(type(self._study), name)
+        return member.__get__(self, type(self._study)) if hasattr(member, "__get__") else member
+
+
+def _same(a: Any, b: Any) -> bool:
+    """Plain values compare by value. Anything else, such as a table, must be the same object."""
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(_same, a, b))
+    plain = isinstance(a, int | float | str) and isinstance(b, int | float | str)
+    return a is b or (plain and a == b)

@@ -1,0 +1,213 @@
+"""How well can the state be known? One noisy sensor, with gaps, and a model that may be wrong."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import param
+
+from kalmanlab._checks import Array, frozen
+from kalmanlab.kalman import StateEstimate, kalman_filter, kalman_smoother
+from kalmanlab.simulation import Trajectory, simulate
+from kalmanlab.studies.base import Draw, LogInteger, LogNumber, Study, result
+from kalmanlab.studies.words import number
+from kalmanlab.system import System
+
+# A, for a position and its velocity. The noise is a random push, and the position is measured.
+_MOTIONS = {
+    "mass on a spring": [[0.99, 0.99], [-0.02, 0.97]],
+    "drifting boat": [[1.0, 1.0], [0.0, 0.9]],
+    "free mass": [[1.0, 1.0], [0.0, 1.0]],
+}
+_PUSH = np.array([[1 / 3, 1 / 2], [1 / 2, 1]])  # white acceleration, integrated over one step
+_LAGS = 15
+_ALARM = 3  # standard errors, so that a right model is seldom called wrong
+
+
+@dataclass(frozen=True, eq=False)
+class Accuracy:
+    """An estimate of the position against the truth, which only a simulation knows.
+
+    Attributes
+    ----------
+    actual, claimed : the root-mean-square error, and what the estimator's covariance says it is.
+    coverage : the share of steps at which the truth is within two claimed deviations.
+    """
+
+    actual: float
+    claimed: float
+    coverage: float
+
+
+@dataclass(frozen=True, eq=False)
+class InnovationCheck:
+    """What the filter's own prediction errors say about its model, with no need of the truth.
+
+    Attributes
+    ----------
+    mean_square : of the whitened innovations; near 1 if the model is right.
+    correlation : theirs at lags 1, 2, ...; near 0 if the model is right.
+    standard_error : of each correlation, if the model is right.
+    count : how many innovations there are.
+    """
+
+    mean_square: float
+    correlation: Array
+    standard_error: Array
+    count: int
+
+
+class TrackStudy(Study):
+    """The Kalman filter and smoother on a simulated run.
+
+    Examples
+    --------
+    >>> TrackStudy(assumed_R=0.1).innovation_check.mean_square > 4
+    True
+    """
+
+    motion = param.Selector(objects=list(_MOTIONS), label="System", doc="What is being tracked.")
+    steps = LogInteger(200, bounds=(30, 2000), label="T, steps", doc="The length of the run.")
+    process_noise = LogNumber(
+        0.02, bounds=(1e-4, 10), label="Process noise", doc="The variance of each step's push."
+    )
+    measurement_noise = LogNumber(
+        3.0, bounds=(0.001, 1000), label="Measurement noise", doc="The sensor's variance, R."
+    )
+    gap = param.Number(
+        0.1,
+        bounds=(0, 0.6),
+        step=0.02,
+        label="Gap, share of the run",
+        doc="The sensor is off for this stretch, in the middle of the run.",
+    )
+    dropped = param.Number(
+        0.1,
+        bounds=(0, 0.8),
+        step=0.05,
+        label="Share lost at random",
+        doc="The chance that each other measurement is missing.",
+    )
+    assumed_Q = LogNumber(
+        1.0,
+        bounds=(0.001, 1000),
+        label="Assumed Q ÷ true Q",
+        doc="Below 1, the filter trusts its model too much.",
+    )
+    assumed_R = LogNumber(
+        1.0,
+        bounds=(0.001, 1000),
+        label="Assumed R ÷ true R",
+        doc="Below 1, the filter trusts its sensor too much.",
+    )
+    seed = Draw()
+
+    @result
+    def system(self) -> System:
+        """The true system."""
+        return System(
+            A=_MOTIONS[self.motion],
+            C=[1, 0],
+            Q=self.process_noise * _PUSH,
+            R=self.measurement_noise,
+            P0=np.diag([10, 0.1]),
+        )
+
+    @result
+    def assumed(self) -> System:
+        """The system that the filter and the smoother believe in."""
+        true = self.system
+        return true.replace(Q=self.assumed_Q * true.Q, R=self.assumed_R * true.R)
+
+    @result
+    def trajectory(self) -> Trajectory:
+        """The true run."""
+        return simulate(self.system, self.steps, seed=self.seed)
+
+    @result
+    def gap_steps(self) -> range:
+        """The steps at which the sensor is off."""
+        length = round(self.gap * self.steps)
+        start = (self.steps - length) // 2
+        return range(start, start + length)
+
+    @result
+    def measurements(self) -> Array:
+        """The sensor's readings, with NaN where there is none."""
+        lost = np.random.default_rng(self.seed).random(self.steps) < self.dropped
+        lost[self.gap_steps] = True
+        lost[0] = False
+        return frozen(np.where(lost, np.nan, self.trajectory.y[:, 0]))
+
+    @result
+    def filtered(self) -> StateEstimate:
+        """Each state from the measurements up to it."""
+        return kalman_filter(self.assumed, self.measurements)
+
+    @result
+    def smoothed(self) -> StateEstimate:
+        """Each state from all the measurements."""
+        return kalman_smoother(self.assumed, self.measurements)
+
+    @result
+    def accuracy(self) -> dict[str, Accuracy]:
+        """Of the "filter" and of the "smoother"."""
+        estimates = {"filter": self.filtered, "smoother": self.smoothed}
+        return {name: _accuracy(each, self.trajectory.x) for name, each in estimates.items()}
+
+    @result
+    def innovation_check(self) -> InnovationCheck:
+        """The test of the model that needs only the data."""
+        innovations = self.filtered.innovations[:, 0]
+        seen, e = ~np.isnan(innovations), np.nan_to_num(innovations)
+        mean_square = float(e @ e / seen.sum())
+        lags = range(1, _LAGS + 1)
+        pairs = np.maximum([(seen[lag:] & seen[:-lag]).sum() for lag in lags], 1)
+        products = np.array([e[lag:] @ e[:-lag] for lag in lags])
+        return InnovationCheck(
+            mean_square,
+            frozen(products / pairs / mean_square),
+            frozen(pairs**-0.5),
+            int(seen.sum()),
+        )
+
+    @result
+    def summary(self) -> str:
+        """The results in words."""
+        filtered, smoothed = self.accuracy["filter"], self.accuracy["smoother"]
+        return (
+            f"The sensor is off by {number(self.measurement_noise**0.5, 2)} in a typical step. "
+            f"The filter is off by {number(filtered.actual, 2)} and claims "
+            f"{number(filtered.claimed, 2)}; the smoother, which also uses later measurements, is "
+            f"off by {number(smoothed.actual, 2)}. {_verdict(self.innovation_check)}"
+        )
+
+
+def _accuracy(estimate: StateEstimate, truth: Array) -> Accuracy:
+    squared, variance = (estimate.mean[:, 0] - truth[:, 0]) ** 2, estimate.cov[:, 0, 0]
+    return Accuracy(
+        actual=float(np.sqrt(squared.mean())),
+        claimed=float(np.sqrt(variance.mean())),
+        coverage=float(np.mean(squared <= 4 * variance)),
+    )
+
+
+def _verdict(check: InnovationCheck) -> str:
+    # The cube root of a chi-squared mean is close to normal, with this variance.
+    spread = 2 / (9 * check.count)
+    size = (check.mean_square ** (1 / 3) - 1 + spread) / spread**0.5
+    memory = check.correlation[0] / check.standard_error[0]
+    faults = []
+    if abs(size) > _ALARM:
+        faults.append(
+            f"their mean square is {number(check.mean_square, 2)}, not 1, so the filter is too "
+            + ("sure of itself" if size > 0 else "cautious")
+        )
+    if abs(memory) > _ALARM:
+        faults.append(
+            "each resembles the last, so it lags behind: raise Q or lower R"
+            if memory > 0
+            else "each undoes the last, so it chases noise: lower Q or raise R"
+        )
+    if not faults:
+        return "The innovations give no sign of a wrong model."
+    return f"The innovations reveal a wrong model: {'; '.join(faults)}."

@@ -1,0 +1,29 @@
+"""Numbers as a sentence would give them."""
+
+import math
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def number(value: float, digits: int = 3) -> str:
+    """Round to significant digits.
+
+    >>> number(0.04123), number(7012.5), number(3.2e12), number(math.inf)
+    ('0.0412', '7,010', '3.2 × 10¹²', '∞')
+    """
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    rounded = float(f"{value:.{digits}g}")
+    if rounded == 0 or 1e-4 <= abs(rounded) < 1e6:
+        return f"{rounded + 0:,g}".replace("-", "−")
+    mantissa, power = f"{rounded:e}".split("e")
+    return f"{number(float(mantissa), digits)} × 10{str(int(power)).translate(_RAISED)}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Put a count before its noun.
+
+    >>> counted(1, "pole"), counted(4000, "sample")
+    ('1 pole', '4,000 samples')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,102 @@
+import param
+import pytest
+
+from kalmanlab.studies.base import Study, kept, result
+
+
+@pytest.fixture
+def calls():
+    return []
+
+
+@pytest.fixture
+def Toy(calls):
+    class Toy(Study):
+        size = param.Integer(5, bounds=(1, 9))
+        part = param.Integer(2, bounds=(1, 5))
+        scale = param.Number(1.0, bounds=(0, 10))
+        upload = param.Parameter(precedence=-1)
+
+        @param.depends("size", watch=True)
+        def _follow_size(self):
+            self.part = min(self.part, self.size)
+            self.param.part.bounds = (1, self.size)
+
+        @result
+        def square(self):
+            calls.append("square")
+            self.progress(0.5)
+            return self.size**2
+
+        @result
+        def scaled(self):
+            calls.append("scaled")
+            return self._scale() * self.square
+
+        @kept
+        def power(self, exponent):
+            calls.append(exponent)
+            return self.part**exponent
+
+        def _scale(self):
+            return self.scale
+
+    return Toy
+
+
+def test_a_result_is_recomputed_only_when_something_it_read_changes(Toy, calls):
+    study = Toy(size=3)
+    assert study.scaled == study.scaled == 9
+    study.part = 1
+    assert study.scaled == 9
+    assert calls == ["scaled", "square"]
+    study.scale = 2
+    assert study.scaled == 18
+    assert calls[2:] == ["scaled"]
+    study.size = 4
+    assert study.scaled == 32
+    assert calls[3:] == ["scaled", "square"]
+
+
+def test_a_kept_method_keeps_one_value_for_each_argument(Toy, calls):
+    study = Toy(part=3)
+    assert [study.power(2), study.power(3), study.power(2)] == [9, 27, 9]
+    assert calls == [2, 3]
+
+
+def test_only_results_at_the_defaults_are_shared(Toy, calls):
+    assert Toy().square == Toy(scale=3).square == 25
+    assert calls == ["square"]
+    assert Toy(size=2).square == Toy(size=2).square == 4
+    assert len(calls) == 3
+
+
+def test_a_snapshot_keeps_its_settings_and_reports_progress(Toy):
+    study, reports = Toy(size=3), []
+    snapshot = study.snapshot(reports.append)
+    study.size = 4
+    assert (snapshot.scaled, study.scaled, reports) == (9, 16, [0.5])
+
+
+def test_a_refused_update_changes_nothing(Toy):
+    study = Toy(part=4)
+    before = study.settings()
+    with pytest.raises(ValueError, match="scale"):
+        study.update(size=2, scale=float("nan"))
+    assert study.settings() == before == {"size": 5, "part": 4, "scale": 1}
+    with pytest.raises(ValueError, match="no setting 'sise'; expected one of size, part"):
+        study.update(sise=2)
+
+
+def test_one_setting_may_widen_the_bounds_of_a_later_one(Toy):
+    study = Toy(part=8, size=9, upload="kept")
+    assert study.part == 8
+    assert Toy().param.part.bounds == (1, 5)
+    study.reset(scale=2)
+    assert (study.settings(), study.upload) == ({"size": 5, "part": 2, "scale": 2}, "kept")
+
+
+def test_results_are_listed_and_cannot_be_set(Toy):
+    assert Toy.results() == ["square", "scaled"]
+    with pytest.raises(AttributeError, match="cannot be set"):
+        Toy().square = 1
