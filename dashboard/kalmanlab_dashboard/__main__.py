@@ -1,0 +1,4 @@
+from kalmanlab_dashboard.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Each plot, defined once."""

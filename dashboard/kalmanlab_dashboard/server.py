@@ -1,0 +1,122 @@
+"""Serve the app: the socket, the origins that may connect, and the worker processes."""
+
+import errno
+import gc
+import os
+import socket
+import threading
+import webbrowser
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from panel.io.server import get_server
+from threadpoolctl import threadpool_limits
+from tornado.httputil import HTTPServerRequest
+from tornado.ioloop import PeriodicCallback
+from tornado.process import task_id
+from tornado.routing import Matcher, Rule
+from tornado.web import ErrorHandler
+
+from kalmanlab_dashboard.app import create_app
+from kalmanlab_dashboard.pages import PAGES, page_class
+
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show: bool) -> None:
+    """Run until interrupted. A setting that cannot work raises ValueError."""
+    port = _free_port(address, port)
+    host = "127.0.0.1" if address in _EVERY_INTERFACE else address
+    allowed = allowed_origins([host, "localhost", "127.0.0.1", *origins], port)
+    parent = os.getpid()
+    # Each visitor's job has a thread already, and more BLAS threads would only contend.
+    with threadpool_limits(1), suppress(KeyboardInterrupt):
+        server = get_server(
+            {"/": create_app},
+            title="Kalman Lab",
+            address=address,
+            port=port,
+            websocket_origin=allowed,
+            num_procs=workers,
+            location=False,
+            check_unused_sessions_milliseconds=5_000,
+        )
+        refusal = Rule(_NamesASession(), ErrorHandler, {"status_code": 403})
+        server._tornado.add_handlers(".*", [refusal])
+        server.start()
+        if workers > 1:
+            _stop_with(parent, server)
+        if not task_id():
+            _announce(f"http://{host}:{port}/", show=show)
+            if address in _EVERY_INTERFACE and not origins:
+                print("Other computers need --allow-origin, with this one's name.", flush=True)
+        threading.Thread(target=_warm_up, daemon=True).start()
+        server.io_loop.start()
+
+
+def allowed_origins(hosts: Sequence[str], port: int) -> list[str]:
+    """A host given without a port is allowed on ours, and on a proxy's usual one."""
+    allowed = []
+    for given in hosts:
+        host = urlsplit(given if "//" in given else f"//{given}").netloc.lower()
+        name, colon, number = host.partition(":")
+        if not name or (colon and not number.isdecimal()):
+            raise ValueError(
+                f"cannot accept visitors at {given!r}; expected a name or an IPv4 address, "
+                "with or without a port"
+            )
+        allowed += [host] if colon or host == "*" else [host, f"{host}:{port}"]
+    return allowed
+
+
+class _NamesASession(Matcher):
+    """Bokeh lets a link name its session, and whoever sent it could then watch the visitor's."""
+
+    def match(self, request: HTTPServerRequest) -> dict[str, Any] | None:
+        named = {"bokeh-session-id", "bokeh-token"} & set(request.query_arguments)
+        return {} if named else None
+
+
+def _free_port(address: str, port: int) -> int:
+    try:
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        with socket.create_server((address, port), family=family) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise ValueError(
+                f"port {port} is already in use. Stop the program that has it, "
+                "or choose another with --port"
+            ) from None
+        raise ValueError(f"cannot listen on {address}, port {port}: {error.strerror}") from None
+
+
+def _stop_with(parent: int, server: Any) -> None:
+    """A worker would otherwise outlive a parent that was killed, and keep the port."""
+
+    def check() -> None:
+        if os.getppid() != parent:
+            server.io_loop.stop()
+
+    PeriodicCallback(check, 500).start()
+
+
+def _announce(url: str, *, show: bool) -> None:
+    print(f"Kalman Lab is at {url} (Ctrl+C stops it)", flush=True)
+    if show:
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+
+def _warm_up() -> None:
+    """Compute what every page shows at its defaults, which all visitors then share."""
+    for name in PAGES:
+        with suppress(ImportError):
+            study = page_class(name).study_type()
+            for result in study.results():
+                with suppress(ValueError):  # such as a result that waits for an upload
+                    getattr(study, result)
+    # Every departure sets off a full collection, which need not walk the libraries again.
+    gc.collect()
+    gc.freeze()

@@ -1,0 +1,12 @@
+export function render({ model }) {
+  const table = element("table")
+  const root = element("div", { class: "scroller", role: "group", tabindex: 0 }, table)
+  follow(model, ["rows", "label"], () => {
+    const row = (cells, index) =>
+      element("tr", {}, ...cells.map((cell) => element(index ? "td" : "th", {}, cell)))
+    table.replaceChildren(element("caption", {}, model.label), ...model.rows.map(row))
+    root.setAttribute("aria-label", model.label)
+    root.hidden = !model.rows.length
+  })
+  return root
+}

@@ -1,0 +1,81 @@
+"""The widget for a study's parameter."""
+
+import math
+from typing import Any
+
+import panel_material_ui as pmui
+import param
+
+from kalmanlab.studies.base import Draw, LogInteger, LogNumber
+from kalmanlab_dashboard.widgets.base import Widget, script, styles
+
+_STOPS_IN_A_DECADE = (1, 1.5, 2, 3, 5, 7)
+
+
+class Slider(Widget):
+    """A slider over `stops`, beside a box in which any value between its ends can be typed."""
+
+    value = param.Number()
+    stops = param.List(item_type=(int, float))
+    whole = param.Boolean(doc="Whether only whole numbers are allowed.")
+    ordered = param.Boolean(True, doc="If not, as for a seed, a button replaces the track.")
+    label = param.String()
+    description = param.String()
+
+    _esm = script("slider")
+    _stylesheets = styles("slider")
+
+    @classmethod
+    def from_param(cls, parameter: param.Number) -> "Slider":
+        """A slider that moves with the parameter, and follows its bounds."""
+        owner, name = parameter.owner, parameter.name
+        slider = cls(
+            value=getattr(owner, name),
+            stops=stops(parameter),
+            whole=isinstance(parameter, param.Integer),
+            ordered=not isinstance(parameter, Draw),
+            label=parameter.label,
+            description=" ".join((parameter.doc or "").split()),
+        )
+
+        def to_study(event: Any) -> None:
+            try:
+                setattr(owner, name, event.new)
+            except ValueError:
+                # The bounds moved while this value was on its way.
+                slider.value = getattr(owner, name)
+
+        slider.param.watch(to_study, "value")
+        owner.param.watch(lambda event: slider.param.update(value=event.new), name)
+        owner.param.watch(
+            lambda _: slider.param.update(stops=stops(parameter)), name, what="bounds"
+        )
+        return slider
+
+
+def control(parameter: param.Parameter) -> Any:
+    """The widget that suits a parameter, linked to it both ways."""
+    if isinstance(parameter, param.Number):
+        return Slider.from_param(parameter)
+    common = {"sizing_mode": "stretch_width", "size": "small", "description": None}
+    if isinstance(parameter, param.Boolean):
+        return pmui.Switch.from_param(parameter, margin=(4, 0, 4, 8), **common)
+    return pmui.Select.from_param(parameter, margin=(10, 0, 6, 0), **common)
+
+
+def stops(parameter: param.Number) -> list[float]:
+    """The values at which a parameter's slider can rest, from one bound to the other."""
+    low, high = parameter.bounds
+    whole = isinstance(parameter, param.Integer)
+    if isinstance(parameter, Draw):
+        return [low, high]
+    if isinstance(parameter, LogNumber | LogInteger):
+        first = low or parameter.softbounds[0]
+        decades = range(math.floor(math.log10(first)), math.floor(math.log10(high)) + 1)
+        between = [float(f"{stop}e{decade}") for decade in decades for stop in _STOPS_IN_A_DECADE]
+        between = [stop for stop in between if stop >= first]
+    else:
+        step = parameter.step or (1 if whole else (high - low) / 100)
+        between = [float(f"{low + k * step:.12g}") for k in range(math.ceil((high - low) / step))]
+    every = {low, high, *(stop for stop in [*between, parameter.default] if low < stop < high)}
+    return sorted({round(stop) for stop in every} if whole else every)

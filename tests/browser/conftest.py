@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+import driver
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if driver.CHROMIUM is None:
+        reason = "browser tests need `chromium` on PATH"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    with driver.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def server(browser):
+    with driver.serve() as server:
+        yield server
+
+
+@pytest.fixture
+def visit(browser, server):
+    """Makes visitors. The test fails on a console error, an outside request or a traceback."""
+    visitors, logged = [], len(server.log())
+
+    def visit(url=server.url, **screen):
+        visitors.append(driver.Visitor(browser, url, **screen))
+        return visitors[-1]
+
+    yield visit
+    for visitor in visitors:
+        visitor.context.close()
+    assert [problem for visitor in visitors for problem in visitor.problems] == []
+    assert "Traceback" not in server.log()[logged:], server.log()[logged:]

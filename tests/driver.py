@@ -1,0 +1,162 @@
+"""Start the real server, and drive its pages in Chromium as a visitor would."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).parent.parent
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PATIENCE_MS = 90_000
+
+# For each plot on the page that is open, by title: the columns of each series that has data.
+_PLOT_DATA = """() => Object.fromEntries([...Bokeh.index.all_views()]
+  .filter((view) => view.model.type === "Figure" && view.el.checkVisibility())
+  .map(({model}) => [model.name, Object.fromEntries(model.renderers
+    .filter((each) => each.data_source.get_length())
+    .map(({name, data_source: source}) => [name, Object.fromEntries(source.columns().map(
+      (column) => [column, Array.from(source.get_column(column),
+        (cell) => typeof cell === "object" ? Array.from(cell) : cell)]))]))]))"""
+
+
+class Server:
+    def __init__(self, process, url, log):
+        self.process, self.url, self._log = process, url, log
+
+    def log(self):
+        return self._log.read_text(encoding="utf-8")
+
+
+@contextmanager
+def serve(*options, command=(sys.executable, "-m", "kalmanlab_dashboard"), **popen):
+    """Run the `kalmanlab` command, from this checkout unless told otherwise, on a free port."""
+    sources = os.pathsep.join(str(ROOT / root) for root in ("engine", "dashboard"))
+    popen.setdefault("env", os.environ | {"PYTHONPATH": sources})
+    with tempfile.TemporaryDirectory() as folder, open(log := Path(folder, "log"), "w") as errors:
+        process = subprocess.Popen(
+            [*command, "--no-browser", "--port", "0", *options],
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            **popen,
+        )
+        try:
+            address = re.search(r"http://\S+", process.stdout.readline())
+            assert address, log.read_text()
+            yield Server(process, address[0], log)
+        finally:
+            process.terminate()
+            process.wait()
+            process.stdout.close()
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        flags = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield browser
+        browser.close()
+
+
+class Visitor:
+    """One fresh browser. `problems` gathers console errors and requests that leave loopback."""
+
+    def __init__(self, browser, url, *, width=1280, height=800):
+        self.url, self.problems = url, []
+        self.context = browser.new_context(viewport={"width": width, "height": height})
+        self.context.set_default_timeout(PATIENCE_MS)
+        self.context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", self._refuse)
+        self.page = self.context.new_page()
+        self.page.on("pageerror", lambda error: self.problems.append(str(error)))
+        self.page.on("console", lambda m: m.type == "error" and self.problems.append(m.text))
+        self.page.on("dialog", lambda d: (self.problems.append(f"dialog {d.message}"), d.dismiss()))
+
+    def _refuse(self, route):
+        self.problems.append(f"request to {route.request.url}")
+        route.abort()
+
+    def open(self, page="overview", **settings):
+        return self.follow(f"{self.url}?{urlencode({'page': page} | settings)}")
+
+    def follow(self, link):
+        self.page.goto(link)
+        self.wait_until_drawn()
+        return self
+
+    def shown(self, selector):
+        """The elements that match on the page that is open."""
+        return self.page.locator(selector).filter(visible=True)
+
+    def wait_until_drawn(self):
+        self.shown(".results:has([aria-busy=false][data-updates])").last.wait_for()
+        self.page.wait_for_function("Bokeh.documents.at(-1).is_idle")
+        self.page.evaluate("new Promise((r) => requestAnimationFrame(() => setTimeout(r)))")
+
+    @contextmanager
+    def redrawing(self):
+        """Wait, after the block, for the update that it sets off."""
+        status = self.shown(".results").last.locator(".status[aria-busy]")
+        before = status.get_attribute("data-updates")
+        yield
+        expect(status).not_to_have_attribute("data-updates", before, timeout=PATIENCE_MS)
+        self.wait_until_drawn()
+
+    def tab(self, label):
+        self.page.get_by_role("tab", name=label).click()
+        self.page.wait_for_url(lambda url, before=self.page.url: url != before)
+        self.wait_until_drawn()
+
+    def slider(self, label):
+        return self.page.get_by_role("slider", name=label)
+
+    def step(self, label, key="ArrowRight"):
+        with self.redrawing():
+            self.slider(label).press(key)
+
+    def type(self, label, value):
+        box = self.page.get_by_role("textbox", name=label)
+        box.fill(str(value))
+        box.press("Enter")
+
+    def click(self, label):
+        self.page.get_by_role("button", name=label, exact=True).click()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+
+    def download(self, label):
+        with self.page.expect_download() as download:
+            self.click(label)
+        return Path(download.value.path()).read_bytes()
+
+    def plots(self):
+        return self.page.evaluate(_PLOT_DATA)
+
+    def reading(self):
+        return self.shown(".reading").inner_text()
+
+    def messages(self):
+        """The page's error and notice, if it has any."""
+        return " ".join(self.shown(".status .message").all_inner_texts())
+
+    def query(self):
+        return dict(parse_qsl(urlsplit(self.page.url).query))
+
+    def screenshot(self, path):
+        """The whole page, however far it scrolls."""
+        size = self.page.viewport_size
+        hidden = self.page.locator(".main-scroll").evaluate("e => e.scrollHeight - e.clientHeight")
+        self.page.add_style_tag(content=f":root {{ --screen-height: {size['height']}px }}")
+        self.page.set_viewport_size(size | {"height": size["height"] + hidden})
+        self.page.wait_for_timeout(500)
+        self.page.screenshot(path=path)
+        self.page.set_viewport_size(size)
