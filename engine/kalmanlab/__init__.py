@@ -1,6 +1,6 @@
 """Learn a linear dynamical system, track its state, and release its measurements privately."""
 
-from kalmanlab import examples
+from kalmanlab import examples, ising
 from kalmanlab.identification import *  # noqa: F403
 from kalmanlab.kalman import StateEstimate, kalman_filter, kalman_smoother
 from kalmanlab.mixtures import *  # noqa: F403
@@ -14,6 +14,7 @@ __all__ = [
     "System",
     "Trajectory",
     "examples",
+    "ising",
     "kalman_filter",
     "kalman_smoother",
     "simulate",
