@@ -72,8 +72,8 @@ def about_data(evidence: Evidence, order: int) -> Iterator[str]:
         )
     if summary.observed < 0.98:
         yield (
-            f"{1 - summary.observed:.0%} of the values were missing, too scattered to leave out, "
-            "and were filled in from the rest. The model is less certain for it."
+            f"Up to {1 - summary.observed:.0%} of a channel's values were missing, too scattered "
+            "to leave out, and were filled in from the rest. The model is less certain for it."
         )
 
 

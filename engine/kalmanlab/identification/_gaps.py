@@ -6,6 +6,7 @@ the inputs and outputs together, which is refitted to the filled data until it s
 stochastic EM. The draws come from a fixed seed, so that the same data gives the same model.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,13 +41,17 @@ class GapModel:
     scale: Array
 
     @classmethod
-    def learn(cls, stretches: list[Array], lags: int, rng: np.random.Generator) -> "GapModel":
+    def learn(
+        cls, stretches: list[Array], lags: int, rng: np.random.Generator, tick: Callable[[], None]
+    ) -> "GapModel":
+        """Alternate filling and fitting. `tick` is called each round, and may raise to cancel."""
         filled = [
             np.where(long_gaps(np.isnan(z), lags), np.nan, interpolated(z)) for z in stretches
         ]
-        observed = 1 - float(np.mean([np.isnan(z).mean() for z in stretches]))
+        observed = max(1 - float(np.isnan(np.vstack(stretches)).mean(axis=0).max()), 0.1)
         sharpness: list[float] = []
         for _ in range(_MOST_ROUNDS):
+            tick()
             model = cls._fitted(filled, lags, observed)
             sharpness.append(np.linalg.slogdet(model.weights[0] / model.scale)[1])
             if len(sharpness) - np.argmax(sharpness) > _PATIENCE:
@@ -63,7 +68,7 @@ class GapModel:
                 f"y and u have too many gaps: a sample of them leaves {rows} stretches of "
                 f"{lags + 1} rows; expected more than {len(factor)}. Try fewer lags or channels"
             )
-        summary = Summary.of(factor, rows, channels=c, inputs=0, observed=observed**2)
+        summary = Summary.of(factor, rows, channels=c, inputs=0, observed=observed)
         _, past, residuals = summary.arx(summary.best_lags)
         whitened = solve_triangular(residuals, np.hstack([np.eye(c), -past]), trans="T")
         weights = whitened.reshape(c, -1, c).transpose(1, 0, 2)

@@ -24,7 +24,9 @@ class Summary:
     rows : int
         The number of real windows.
     observed : float
-        The share of their values that were measured rather than filled in.
+        The share of their values that were measured, not filled in, in the worst channel.
+    feedthrough : bool
+        Whether u[t] may act on y[t].
     """
 
     samples: Array
@@ -33,10 +35,18 @@ class Summary:
     inputs: int
     rows: int
     observed: float
+    feedthrough: bool
 
     @classmethod
     def of(
-        cls, factor: Array, rows: int, *, channels: int, inputs: int, observed: float = 1.0
+        cls,
+        factor: Array,
+        rows: int,
+        *,
+        channels: int,
+        inputs: int,
+        observed: float,
+        feedthrough: bool = True,
     ) -> "Summary":
         """From the triangular factor of `rows` windows of the inputs and outputs."""
         block = factor[:, 1:].reshape(len(factor), -1, channels) / np.sqrt(rows)
@@ -44,7 +54,7 @@ class Summary:
         steadied = triangular(side_by_side(centred), np.diag(np.tile(floor, block.shape[1])))
         means = block[0] * np.sign(factor[0, 0]) / scale
         samples = steadied.reshape(centred.shape)
-        return cls(samples[:, ::-1], means[::-1], scale, inputs, rows, observed)
+        return cls(samples[:, ::-1], means[::-1], scale, inputs, rows, observed, feedthrough)
 
     @property
     def lags(self) -> int:
@@ -73,16 +83,22 @@ class Summary:
 
     @cached_property
     def _nested(self) -> Array:
-        return triangular(side_by_side(self.u[:, 0], self.samples[:, 1:], self.y[:, 0]))
+        now = self.u[:, 0, : self._direct]
+        return triangular(side_by_side(now, self.samples[:, 1:], self.y[:, 0]))
+
+    @property
+    def _direct(self) -> int:
+        return self.inputs if self.feedthrough else 0
 
     def arx(self, lags: int) -> tuple[Array, Array, Array]:
         """Regress y[t] on u[t] and `lags` past samples, the latest first.
 
         Returns the coefficients of u[t], those of the past, and a factor of the residuals.
         """
-        count, targets = self.inputs + lags * self.channels, self._nested[:, -self.outputs :]
+        count, targets = self._direct + lags * self.channels, self._nested[:, -self.outputs :]
         coefficients = solve_triangular(self._nested[:count, :count], targets[:count]).T
-        direct, past = np.hsplit(coefficients, [self.inputs])
+        direct = np.zeros((self.outputs, self.inputs))
+        direct[:, : self._direct], past = np.hsplit(coefficients, [self._direct])
         return direct, past, triangular(targets[count:])
 
     @cached_property
@@ -91,7 +107,7 @@ class Summary:
         p, rows = self.outputs, self.rows * self.observed
 
         def criterion(lags: int) -> float:
-            count = self.inputs + lags * self.channels
+            count = self._direct + lags * self.channels
             residuals = triangular(self._nested[count:, -p:])
             spare = max(rows - count - p - 2, 1e-3)
             return 2 * np.log(np.abs(np.diag(residuals))).sum() + p * (rows + count + 1) / spare
@@ -125,6 +141,6 @@ class Summary:
         p, samples = self.outputs, self.samples.copy()
         regressors = len(samples) - p
         spare = max(self.rows * self.observed**2 - regressors - 1, 1)
-        residuals = samples[-p:, 0, -p:] / np.sqrt(spare)
+        residuals = self.arx(self.lags)[2] / np.sqrt(spare)
         samples[:-p, 0, -p:] += rng.standard_normal((regressors, p)) @ residuals
         return replace(self, samples=samples)

@@ -11,14 +11,18 @@ from kalmanlab.system import System
 
 def simulated(system: System, recording: Recording) -> Array | None:
     """The noise-free output, from the initial state that fits best; None if it overflows."""
-    u = interpolated(recording.u)
+    recording = Recording(recording.y, interpolated(recording.u))
     with np.errstate(over="ignore", invalid="ignore"):
-        drive = u @ system.B.T + system.state_offset
-        direct = u @ system.D.T + system.output_offset
-        output = linear_recursion(system.A, drive, system.x0)[:-1] @ system.C.T + direct
-        start = _best_start(system, (recording.y - output), spread(recording.y))
-        output += linear_recursion(system.A, np.zeros_like(drive), start)[:-1] @ system.C.T
+        output = _output(system, recording.u, best_start(system, recording))
         return output if np.isfinite(np.square(output).sum()) else None
+
+
+def best_start(system: System, recording: Recording) -> Array:
+    """The x[0] from which the noise-free output is nearest to y, each channel in its own units."""
+    errors = recording.y - _output(system, recording.u, system.x0)
+    if not np.isfinite(np.nansum(errors)):
+        return np.full(system.states, np.inf)
+    return system.x0 + _free_response_fit(system, errors, spread(recording.y))
 
 
 def fit_percent(y: Array, estimate: Array) -> Array:
@@ -47,6 +51,11 @@ def spread(series: Array) -> Array:
     return np.where(deviation > 1e-13 * level, deviation, np.where(level > 0, level, 1.0))
 
 
+def _output(system: System, u: Array, start: Array) -> Array:
+    states = linear_recursion(system.A, u @ system.B.T + system.state_offset, start)[:-1]
+    return states @ system.C.T + u @ system.D.T + system.output_offset
+
+
 def _mean(series: Array) -> Array:
     return np.nansum(series, axis=0) / np.maximum(np.sum(~np.isnan(series), axis=0), 1)
 
@@ -55,7 +64,7 @@ def _rms(series: Array) -> Array:
     return np.sqrt(_mean(np.square(series)))
 
 
-def _best_start(system: System, errors: Array, scale: Array) -> Array:
+def _free_response_fit(system: System, errors: Array, scale: Array) -> Array:
     """The x that minimises Σₜ ‖(errors[t] - C Aᵗ x) / scale‖², a block of rows at a time."""
     n = system.states
     seen, leap = system.C / scale[:, None], system.A

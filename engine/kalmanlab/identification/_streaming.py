@@ -1,7 +1,7 @@
 """One pass over the recordings, which leaves a `Summary` of them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -44,49 +44,84 @@ class Evidence:
 
 
 def gather(
-    recordings: list[Recording], *, lags: int | None, order: int = 1, progress: Progress | None
+    recordings: list[Recording],
+    *,
+    lags: int | None,
+    order: int = 1,
+    feedthrough: bool = True,
+    progress: Progress | None = None,
 ) -> Evidence:
     """Summarise windows of `lags` + 1 samples; by default, as long as the data supports."""
     c, m = recordings[0].channels, recordings[0].u.shape[1]
     lags, filling = _plan(recordings, lags, order)
     sample = excerpts(recordings)
-    rng = np.random.default_rng(0)
-    gaps = GapModel.learn([r.joined() for r in sample], lags, rng) if filling and sample else None
-    total, done, filled = sum(max(len(r) - lags, 0) for r in recordings), 0, 0
-
-    def tables(stretches: list[Recording]) -> Iterator[Array]:
-        nonlocal done, filled
-        for stretch in stretches:
-            for span in spans(len(stretch), lags + 1):
-                if progress:
-                    progress(done / total)
-                series = stretch[span].joined()
-                if gaps:
-                    missing, series = np.isnan(series), gaps.fill(series, lags, rng)
-                    filled += int(np.sum((missing & ~np.isnan(series))[lags:]))
-                done += len(series) - lags
-                yield windows(series, lags + 1)
+    total = _window_count(recordings, lags)
+    reader = _Reader(lags, total, progress, filled=np.zeros(c))
+    if filling and sample:
+        reader.gaps = GapModel.learn([r.joined() for r in sample], lags, reader.rng, reader.report)
 
     *others, longest = sorted(recordings, key=len)
     cut = len(longest) - min(len(longest), total // 4, _MOST_HELD_OUT)
     columns = _columns(lags, c)
-    early, early_rows = fold(tables([*others, longest[:cut]]), columns)
-    late, late_rows = fold(tables([longest[max(cut - lags, 0) :]]), columns)
+    early, early_rows = fold(reader.tables([*others, longest[:cut]]), columns)
+    late, late_rows = fold(reader.tables([longest[max(cut - lags, 0) :]]), columns)
     rows = early_rows + late_rows
     if rows <= columns + 1:
         raise _too_few_rows(recordings, lags, order, rows)
 
     def summary(factor: Array, count: int) -> Summary:
-        observed = max(1 - filled / (c * (rows + lags)), 0.1)
-        return Summary.of(factor, count, channels=c, inputs=m, observed=observed)
+        observed = max(1 - reader.filled.max() / rows, 0.1)
+        return Summary.of(
+            factor, count, channels=c, inputs=m, observed=observed, feedthrough=feedthrough
+        )
 
+    # A stretch in which the input rests says nothing about the response to it.
+    held_out = [r for r in excerpts([longest[cut:]]) if _moves([r]).any()]
     return Evidence(
         summary=summary(triangular(early, late), rows),
         early=summary(early, early_rows) if early_rows > 1.25 * columns + 2 else None,
-        held_out=excerpts([longest[cut:]]),
-        excerpts=sample,
+        held_out=[reader.with_inputs_filled(r) for r in held_out],
+        excerpts=[reader.with_inputs_filled(r) for r in sample],
         moves=_moves(recordings),
     )
+
+
+@dataclass
+class _Reader:
+    """Turns recordings into tables of windows, and counts what it has read and filled in."""
+
+    lags: int
+    total: int
+    progress: Progress | None
+    filled: Array
+    done: int = 0
+    gaps: GapModel | None = None
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def tables(self, recordings: list[Recording]) -> Iterator[Array]:
+        for recording in recordings:
+            for span in spans(len(recording), self.lags + 1):
+                self.report()
+                series = recording[span].joined()
+                if self.gaps:
+                    missing, series = np.isnan(series), self.gaps.fill(series, self.lags, self.rng)
+                    self.filled += np.sum((missing & ~np.isnan(series))[self.lags :], axis=0)
+                self.done += len(series) - self.lags
+                yield windows(series, self.lags + 1)
+
+    def report(self) -> None:
+        if self.progress:
+            self.progress(self.done / self.total)
+
+    def with_inputs_filled(self, recording: Recording) -> Recording:
+        if not self.gaps or not np.isnan(recording.u).any():
+            return recording
+        series = self.gaps.fill(recording.joined(), self.lags, self.rng)
+        return Recording(recording.y, series[:, : recording.u.shape[1]])
+
+
+def _window_count(recordings: list[Recording], lags: int) -> int:
+    return sum(max(len(recording) - lags, 0) for recording in recordings)
 
 
 def _moves(recordings: list[Recording]) -> Array:
@@ -116,21 +151,23 @@ def _plan(recordings: list[Recording], lags: int | None, order: int) -> tuple[in
     else:
         lags = as_count("lags", lags, least=fewest, most=most)
         choices = range(lags, lags + 1)
+    steps = sum(map(len, recordings))
     gappy = any(np.isnan(a.min(initial=0)) for r in recordings for a in (r.y, r.u))
     for choice in choices:
-        complete = usable = sum(max(len(r) - choice, 0) for r in recordings)
+        complete = usable = possible = _window_count(recordings, choice)
         if gappy:
-            complete, usable = _count_windows(recordings, choice)
+            complete, usable = _windows_between_gaps(recordings, choice)
         filling = 2 * complete < usable
         rows = usable if filling else complete
-        if rows >= _ENOUGH_ROWS * _columns(choice, c):
+        # Each recording loses its first `choice` rows, which is most of a short one.
+        if rows >= _ENOUGH_ROWS * _columns(choice, c) and 3 * possible >= steps:
             break
     if rows < _FEWEST_ROWS * _columns(choice, c):
         raise _too_few_rows(recordings, choice, order, rows)
     return choice, filling
 
 
-def _count_windows(recordings: list[Recording], lags: int) -> tuple[int, int]:
+def _windows_between_gaps(recordings: list[Recording], lags: int) -> tuple[int, int]:
     """How many windows are complete, and how many would be with the short gaps filled."""
     complete = usable = 0
     for recording in recordings:

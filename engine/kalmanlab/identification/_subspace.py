@@ -22,6 +22,9 @@ Method = Callable[[Summary, int], System]
 # Overlapping windows share their noise, which spreads its singular values beyond the textbook edge.
 _MARGIN = 1.3
 
+# Each sensor keeps this share of its noise to itself, so that a filter can take in copies.
+_OWN_NOISE = 1e-6
+
 
 def order_spectrum(summary: Summary) -> tuple[Array, float]:
     """How far the past predicts each direction of the future, and how far chance would.
@@ -41,7 +44,7 @@ def order_spectrum(summary: Summary) -> tuple[Array, float]:
     inputs, past, future = ahead * summary.inputs, behind * summary.channels, future_y[0].size
     explained, residuals = factor[inputs:-future, -future:], factor[-future:, -future:]
     values = np.linalg.svdvals(solve_triangular(residuals, explained.T, trans="T"))
-    spare = max(summary.rows * summary.observed**2 - 1 - inputs - past, future + 1)
+    spare = max(summary.rows * summary.observed - 1 - inputs - past, future + 1)
     a, b = future / past, future / spare
     edge = np.sqrt(past / spare) * (1 + np.sqrt(a + b - a * b)) / (1 - b)
     return values, float(_MARGIN * edge)
@@ -98,8 +101,15 @@ def _equation(windows: Array, to_state: Array, inputs: int) -> tuple[Array, Arra
 
 
 def _regressed(summary: Summary, to_state: Array) -> System:
-    matrices = regress(*_equation(summary.samples, to_state, summary.inputs))[0]
-    return _completed(summary, to_state, matrices)
+    n, m = len(to_state), summary.inputs
+    left, right = _equation(summary.samples, to_state, m)
+    if summary.feedthrough:
+        return _completed(summary, to_state, regress(left, right)[0])
+    # Feedback lets u[t] echo the innovation, so that has to be a regressor for x[t+1] too.
+    C = regress(left[:, n:], right[:, :n])[0]
+    innovation = left[:, n:] - right[:, :n] @ C.T
+    AB = regress(left[:, :n], np.hstack([right, innovation]))[0][:, : n + m]
+    return _completed(summary, to_state, np.vstack([AB, np.pad(C, ((0, 0), (0, m)))]))
 
 
 def _completed(summary: Summary, to_state: Array, matrices: Array) -> System:
@@ -121,7 +131,7 @@ def _completed(summary: Summary, to_state: Array, matrices: Array) -> System:
         D=matrices[n:, n:],
         Q=noise[:n, :n],
         S=noise[:n, n:],
-        R=noise[n:, n:],
+        R=noise[n:, n:] + _OWN_NOISE * np.diag(np.diag(noise)[n:]),
         P0=gram(right[:, :n].T),
         state_offset=offsets[:n],
         output_offset=offsets[n:],

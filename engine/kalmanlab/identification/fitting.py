@@ -35,7 +35,7 @@ class Identification:
         Chance alone keeps a singular value below this. Each one above it is a state.
     held_out_fit : float or None
         The simulation fit, in percent, on the end of the data, of the same kind of model learned
-        without that end. None if there is no input or too little data.
+        without that end. None if there is too little data, or no input moves there.
     lags : int
         The number of past samples that the fit looked at.
     """
@@ -101,6 +101,7 @@ def identify(
     order: int | None = None,
     dt: float = 1.0,
     lags: int | None = None,
+    feedthrough: bool = True,
     progress: Progress | None = None,
 ) -> Identification:
     """Learn a system from one recording, in memory that does not grow with its length::
@@ -124,6 +125,8 @@ def identify(
         How many past samples to look at: by default 30 for two channels, 10 for eight or more,
         and fewer for very many channels or little data. It must exceed any delay. Time grows with
         its square.
+    feedthrough : bool
+        False fixes D at zero. That is needed if a controller computed u[t] from y[t].
     progress : callable, optional
         Called now and then with the fraction done. It may raise to cancel the fit.
 
@@ -135,7 +138,7 @@ def identify(
     >>> fit.order, fit.system.poles().real.round(2), fit.warnings
     (1, array([0.8]), ())
     """
-    return _identified([as_recording(y, u)], order, dt, lags, progress)
+    return _identified([as_recording(y, u)], order, dt, lags, feedthrough, progress)
 
 
 def identify_runs(
@@ -144,6 +147,7 @@ def identify_runs(
     order: int | None = None,
     dt: float = 1.0,
     lags: int | None = None,
+    feedthrough: bool = True,
     progress: Progress | None = None,
 ) -> Identification:
     """Learn one system from several recordings (y, u), each with its own length and start.
@@ -158,7 +162,7 @@ def identify_runs(
     >>> identify_runs([(run.y, run.u) for run in runs]).system.poles().real.round(2)
     array([0.8])
     """
-    return _identified(as_recordings(runs), order, dt, lags, progress)
+    return _identified(as_recordings(runs), order, dt, lags, feedthrough, progress)
 
 
 def _identified(
@@ -166,11 +170,15 @@ def _identified(
     order: int | None,
     dt: float,
     lags: int | None,
+    feedthrough: bool,
     progress: Progress | None,
 ) -> Identification:
     order = None if order is None else as_count("order", order)
     dt = as_number("dt", dt, least=0, strict=True)
-    result = _fitted(gather(recordings, lags=lags, order=order or 1, progress=progress), order, dt)
+    evidence = gather(
+        recordings, lags=lags, order=order or 1, feedthrough=feedthrough, progress=progress
+    )
+    result = _fitted(evidence, order, dt)
     if progress:
         progress(1.0)
     return result
@@ -185,7 +193,7 @@ def _fitted(evidence: Evidence, order: int | None, dt: float) -> Identification:
     else:
         choice = at_order(evidence, order, significant=significant)
     order, held_out_fit = choice.system.states, None
-    if summary.inputs and evidence.early and evidence.held_out:
+    if evidence.early and evidence.held_out:
         held_out_fit = mean_fit(choice.method(evidence.early, order), evidence.held_out)
     return Identification(
         system=choice.system.replace(dt=dt),

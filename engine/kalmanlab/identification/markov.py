@@ -106,7 +106,7 @@ def input_warnings(u: Array, method: str) -> Iterator[str]:
 
 
 def _arx(recording: Recording, count: int, lags: int | None) -> Array:
-    summary = gather([recording], lags=lags, progress=None).summary
+    summary = gather([recording], lags=lags).summary
     with np.errstate(over="ignore", invalid="ignore"):
         markov = summary.markov(summary.best_lags if lags is None else lags, count)
         markov *= summary.scale[summary.inputs :, None] / summary.scale[: summary.inputs]

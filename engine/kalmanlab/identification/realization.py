@@ -12,6 +12,9 @@ _ROUNDING = 1e-12
 # A fall by this factor between neighbouring singular values is more than noise produces.
 _CLEAR_GAP = 3.0
 
+# So few singular values cannot show a floor of noise, so all of them are kept.
+_TOO_FEW_FOR_NOISE = 4
+
 
 def ho_kalman(markov: ArrayLike, *, order: int | None = None, dt: float = 1.0) -> System:
     """A system with the given Markov parameters D, CB, CAB, ...
@@ -26,7 +29,8 @@ def ho_kalman(markov: ArrayLike, *, order: int | None = None, dt: float = 1.0) -
         2n + 2 parameters are always enough to find and realise order n.
     order : int, optional
         The number of states. By default the rank of the Hankel matrix, or, if the parameters are
-        noisy, the place of the last clear gap in its singular values.
+        noisy, the place of the last clear gap in its singular values. That is only a guess:
+        `identify` knows how large the noise is, and judges better.
 
     Examples
     --------
@@ -116,9 +120,9 @@ def _block_rows(blocks: int, p: int, m: int) -> int:
 
 def _order(values: Array) -> int:
     rank = int(np.sum(values > _ROUNDING * values[0]))
-    if rank < len(values) or rank == 1:
+    if rank < len(values) or rank <= _TOO_FEW_FOR_NOISE:
         return max(rank, 1)
     gaps = values[:-1] / values[1:]
     # The smallest singular values of pure noise are far apart by chance.
-    clear = np.flatnonzero(gaps[: max(1, 2 * len(values) // 3)] > _CLEAR_GAP)
+    clear = np.flatnonzero(gaps[: 2 * len(values) // 3] > _CLEAR_GAP)
     return int(clear[-1] if len(clear) else np.argmax(gaps)) + 1

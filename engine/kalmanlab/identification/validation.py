@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, as_count, as_series, frozen
-from kalmanlab._linalg import gram, psd_factor
+from kalmanlab._linalg import psd_factor
 from kalmanlab.identification._diagnosis import POOR_FIT, named
 from kalmanlab.identification._recordings import Recording, interpolated
-from kalmanlab.identification._response import fit_percent, simulated
+from kalmanlab.identification._response import best_start, fit_percent, simulated
 from kalmanlab.identification._windows import CHUNK, fold, spans, windows
 from kalmanlab.kalman import _forward, kalman_smoother
 from kalmanlab.system import System, require_constant
@@ -94,7 +94,7 @@ def validate(
         )
     predicted = _predicted(system, y, u)
     residuals = y - predicted
-    errors, inputs = _normalised(residuals), _normalised(u)
+    errors, inputs = _normalised(residuals * _above_rounding(residuals, y)), _normalised(u)
     shifts = [(errors[k:], slice(len(y) - k)) for k in range(lags + 1)]
     autocorrelation = np.array([np.sum(later * errors[rows], axis=0) for later, rows in shifts])
     seen = ~np.isnan(y)
@@ -133,11 +133,22 @@ def _checked(system: System, y: ArrayLike, u: ArrayLike | None) -> Recording:
 
 
 def _predicted(system: System, y: Array, u: Array) -> Array:
-    unsure = system.replace(P0=_WIDENING * (system.P0 + gram(psd_factor(system.Q))))
-    start = kalman_smoother(unsure, y[:_START_ROWS], u[:_START_ROWS])
+    first = Recording(y, u)[:_START_ROWS]
+    unsure = system.replace(x0=best_start(system, first), P0=_WIDENING * (system.P0 + system.Q))
+    start = kalman_smoother(unsure, first.y, first.u)
     runs = _forward(system, y, u, start.mean[0], psd_factor(start.cov[0]), 0)
     states = np.vstack([run.predicted[:-1] for run in runs])
     return states @ system.C.T + u @ system.D.T + system.output_offset
+
+
+def _above_rounding(residuals: Array, y: Array) -> NDArray[np.bool_]:
+    """Whether each output's residuals are real. Rounding errors need not be white."""
+    filled = interpolated(y)
+    roughness = np.min(
+        [np.linalg.norm(np.diff(filled, k, axis=0), axis=0) for k in range(4)], axis=0
+    )
+    rounding = 1e-7 * roughness + 1e-14 * np.linalg.norm(filled, axis=0)
+    return np.linalg.norm(np.nan_to_num(residuals), axis=0) > rounding
 
 
 def _normalised(series: Array) -> Array:
