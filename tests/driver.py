@@ -12,9 +12,11 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
-ROOT = Path(__file__).parent.parent
+from support import ROOT
+
+SOURCES = os.pathsep.join(str(ROOT / root) for root in ("engine", "dashboard"))
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 
 # For each plot on the page that is open, by title: the columns of each series that has data.
 _PLOT_DATA = """() => Object.fromEntries([...Bokeh.index.all_views()]
@@ -24,6 +26,10 @@ _PLOT_DATA = """() => Object.fromEntries([...Bokeh.index.all_views()]
     .map(({name, data_source: source}) => [name, Object.fromEntries(source.columns().map(
       (column) => [column, Array.from(source.get_column(column),
         (cell) => typeof cell === "object" ? Array.from(cell) : cell)]))]))]))"""
+
+
+_PAINTED = """() => [...Bokeh.index.all_views()].every(
+  (view) => view.model.type !== "Figure" || !view.el.checkVisibility() || view.has_finished())"""
 
 
 class Server:
@@ -37,8 +43,7 @@ class Server:
 @contextmanager
 def serve(*options, command=(sys.executable, "-m", "kalmanlab_dashboard"), **popen):
     """Run the `kalmanlab` command, from this checkout unless told otherwise, on a free port."""
-    sources = os.pathsep.join(str(ROOT / root) for root in ("engine", "dashboard"))
-    popen.setdefault("env", os.environ | {"PYTHONPATH": sources})
+    popen.setdefault("env", os.environ | {"PYTHONPATH": SOURCES})
     with tempfile.TemporaryDirectory() as folder, open(log := Path(folder, "log"), "w") as errors:
         process = subprocess.Popen(
             [*command, "--no-browser", "--port", "0", *options],
@@ -97,7 +102,7 @@ class Visitor:
 
     def wait_until_drawn(self):
         self.shown(".results:has([aria-busy=false][data-updates])").last.wait_for()
-        self.page.wait_for_function("Bokeh.documents.at(-1).is_idle")
+        self.page.wait_for_function(_PAINTED)
         self.page.evaluate("new Promise((r) => requestAnimationFrame(() => setTimeout(r)))")
 
     @contextmanager
