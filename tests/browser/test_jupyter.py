@@ -61,4 +61,3 @@ def test_an_embedded_page_follows_its_sliders_in_jupyterlab_offline(visit, lab):
         assert visitor.reading() == study.summary
         shown = visitor.plots()["Private variance: higher is better"]["chosen M"]["y"]
         assert shown == pytest.approx([study.compression.private_variance[-1]])
-    visitor.page.screenshot(path="/tmp/j.png")

@@ -1,0 +1,89 @@
+import asyncio
+import socket
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+from tornado.httpclient import HTTPClientError, HTTPRequest
+from tornado.websocket import websocket_connect
+
+from driver import serve
+from kalmanlab_dashboard.cli import main
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serve("--workers", "2", "--allow-origin", "https://Lab.example/") as server:
+        yield server
+
+
+def listening(process):
+    connections = psutil.Process(process.pid).net_connections()
+    return {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN}
+
+
+def accepts(server, origin):
+    """Whether the websocket opens for a page that says it came from `origin`."""
+
+    async def connect():
+        request = HTTPRequest(f"{server.url.replace('http', 'ws')}ws", headers={"Origin": origin})
+        try:
+            (await websocket_connect(request)).close()
+        except HTTPClientError:
+            return False
+        return True
+
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(asyncio.run, connect()).result()
+
+
+def test_it_listens_on_loopback_alone_unless_told_otherwise(server):
+    assert listening(server.process) == {"127.0.0.1"}
+
+
+def test_only_allowed_origins_may_connect(server):
+    port = urlsplit(server.url).port
+    for origin in (f"http://localhost:{port}", "https://lab.example", f"http://lab.example:{port}"):
+        assert accepts(server, origin), origin
+    for origin in ("https://other.example", f"http://localhost:{port + 1}"):
+        assert not accepts(server, origin), origin
+
+
+@pytest.mark.parametrize("key", ["bokeh-session-id", "bokeh-token"])
+def test_a_link_cannot_choose_the_session(server, key):
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.urlopen(f"{server.url}?{key}=chosen")
+
+
+def test_workers_serve_another_address_and_stop_with_the_command():
+    with serve("--workers", "2", "--address", "127.0.0.2") as server:
+        assert b"Kalman Lab" in urllib.request.urlopen(server.url).read()
+        assert listening(server.process) == {"127.0.0.2"}
+        workers = psutil.Process(server.process.pid).children()
+        assert len(workers) == 2
+    _, alive = psutil.wait_procs(workers, timeout=20)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(SystemExit, match=f"port {port} is already in use.*--port"):
+            main(["--port", str(port), "--no-browser"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--port", "70000"], "from 0 to 65535"),
+        (["--workers", "0"], "from 1 to 64"),
+        (["--port", "0", "--allow-origin", "lab:x"], "cannot accept visitors at 'lab:x'"),
+    ],
+)
+def test_a_bad_option_is_named(arguments, message, capsys):
+    with pytest.raises(SystemExit) as stop:
+        main([*arguments, "--no-browser"])
+    assert message in capsys.readouterr().err + str(stop.value)
