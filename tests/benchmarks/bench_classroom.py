@@ -85,7 +85,7 @@ async def comings_and_goings(server):
             await asyncio.sleep(FORGOTTEN_AFTER)
             rows.append((number + 2, round(sum(w.memory_info().rss for w in workers) / 2**20)))
     print_table(
-        "Memory as visitors come and go, on every page", ["Visits", "Both workers, MB"], rows
+        "Memory as visitors come and go", ["Visits", "Both workers, MB"], rows
     )
 
 

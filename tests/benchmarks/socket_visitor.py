@@ -42,12 +42,12 @@ class SocketVisitor:
     def close(self):
         self._socket.close()
 
-    def find(self, name, **attributes):
+    def find(self, kind, **attributes):
         """The id of the first model of this class, or of a widget's data, with these attributes."""
         return next(
             key
             for key, model in self.models.items()
-            if re.fullmatch(rf"(.*\.)?{name}\d*", self._names[key])
+            if re.fullmatch(rf"(.*\.)?{kind}\d*", self._names[key])
             and attributes.items() <= model.items()
         )
 
