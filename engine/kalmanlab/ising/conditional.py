@@ -25,7 +25,7 @@ def redraw(T: Statistic, *, seed: Seed = None) -> Integers:
 
     No parameters are needed, and the new sample is as good as the old for learning them. It lists
     every histogram with this T, and refuses when they are too many: three spins allow a million
-    samples, four about 60, five about 20. It never approximates.
+    samples, four about 100, five about 25. It never approximates.
 
     Examples
     --------

@@ -20,7 +20,7 @@ from kalmanlab.mixtures.moments import (
 from kalmanlab.mixtures.result import Mixture, MixtureWarning, classified
 from kalmanlab.mixtures.search import search
 from kalmanlab.mixtures.starts import STARTS, Problem
-from kalmanlab.mixtures.trajectories import Units, as_trajectories
+from kalmanlab.mixtures.trajectories import Units, as_trajectories, outlier_warnings
 
 MOST_COMPONENTS = 12
 MOST_ORDER = 10
@@ -153,6 +153,7 @@ def _prepare(
         y, u = y[complete], u[complete]
     units = Units.of(y, u)
     signals, m = units.standardize(y, u), u.shape[2]
+    notes += outlier_warnings(signals[:, m + 1 :], np.flatnonzero(complete))
     moments = second_moments(signals, regress(signals, m, count, order))
     return units, signals, moments, notes
 

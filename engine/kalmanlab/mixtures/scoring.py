@@ -10,11 +10,14 @@ from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor, symmetrized
 from kalmanlab.mixtures.likelihood import Stack, derivatives, losses
 
-# The least noise variance, in standard units. Noise-free data would have no finite likelihood.
-NOISE_FLOOR = 1e-11
-
 _DAMPINGS = np.array([1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 1e-1, 1, 10, 1e3])
 _CHUNK = 2048
+
+
+def noise_floor(stack: Stack) -> Array:
+    """A least measurement noise, in standard units: noise-free data have no finite likelihood."""
+    size, n = stack.F.shape[-2:]
+    return np.diag(np.where(np.arange(size) < n, 0, 1e-11))
 
 
 def gram_rows(signals: Array, memberships: Array) -> Array:
@@ -37,7 +40,7 @@ def gram_rows(signals: Array, memberships: Array) -> Array:
 
 def improved(stack: Stack, rows: Array, counts: Array) -> Stack:
     """Systems whose losses are no higher. Covariances move through factors, to stay valid."""
-    floor = NOISE_FLOOR * np.eye(stack.noise.shape[-1])
+    floor = noise_floor(stack)
     factored = stack._replace(noise=psd_factor(stack.noise - floor), P0=psd_factor(stack.P0))
     gradient, curvature = _factor_derivatives(factored, *_derivatives(stack, rows, counts))
     diagonal = curvature.diagonal(0, 1, 2)
@@ -65,7 +68,11 @@ def _derivatives(stack: Stack, rows: Array, counts: Array) -> tuple[Array, Array
     distinct, copies = np.unique(np.concatenate(index, axis=None).astype(int), return_inverse=True)
     unit = _unflattened(np.eye(size)[distinct], stack)
     directions = unit._replace(noise=symmetrized(unit.noise), P0=symmetrized(unit.P0))
-    gradient, information = derivatives(stack, directions, rows, counts)
+    with np.errstate(all="ignore"):
+        gradient, information = derivatives(stack, directions, rows, counts)
+    # A system so wild that its filter breaks down stays put, and loses its trajectories.
+    broken = ~np.isfinite(information).all(axis=(1, 2)) | ~np.isfinite(gradient).all(axis=1)
+    gradient[broken], information[broken] = 0, 0
     return gradient[:, copies], information[:, copies][:, :, copies]
 
 

@@ -12,7 +12,7 @@ from kalmanlab.identification import ho_kalman
 from kalmanlab.mixtures.em import State, expectation
 from kalmanlab.mixtures.likelihood import Stack, noise_ratios
 from kalmanlab.mixtures.moments import Moments, regress, third_moment
-from kalmanlab.mixtures.scoring import NOISE_FLOOR
+from kalmanlab.mixtures.scoring import noise_floor
 from kalmanlab.mixtures.tensor import decompose
 
 _KMEANS_RESTARTS = 5
@@ -81,9 +81,8 @@ def _realized(problem: Problem, markov: Array | Sequence[Array], weights: Array)
     stack.noise[:, :n, :n] = stack.P0[:] = np.eye(n) / reach
     with np.errstate(all="ignore"):
         ratios = noise_ratios(stack, problem.signals[..., :_SUBSAMPLE])
-    level = np.where(np.isfinite(ratios), ratios, 1).min(axis=0).mean()
-    floor = 2 * NOISE_FLOOR * np.eye(stack.noise.shape[-1])
-    stack = stack._replace(noise=level * stack.noise + floor, P0=level * stack.P0)
+    level = np.where(np.isfinite(ratios), ratios, 1).min(axis=0).mean() + 1e-11
+    stack = stack._replace(noise=level * stack.noise + noise_floor(stack), P0=level * stack.P0)
     return expectation(stack, weights, problem.signals)
 
 

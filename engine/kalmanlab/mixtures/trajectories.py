@@ -8,7 +8,7 @@ filter is one matrix product for all of them.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, as_array
 from kalmanlab._linalg import symmetrized
@@ -70,6 +70,17 @@ def as_signals(y: Array, u: Array) -> Array:
     signals = np.ones((steps, m + 1 + y.shape[2], count))
     signals[:, :m], signals[:, m + 1 :] = u.transpose(1, 2, 0), y.transpose(1, 2, 0)
     return signals
+
+
+def outlier_warnings(y: Array, numbers: NDArray[np.intp]) -> list[str]:
+    """Name a trajectory that dwarfs the rest, given standardised y and each one's row number."""
+    shares = (y**2).mean(axis=0).max(axis=0) / len(numbers)
+    if shares.max() < 0.5 + 2 / len(numbers):
+        return []
+    return [
+        f"trajectory {numbers[shares.argmax()]} of y holds {shares.max():.0%} of a channel's "
+        "variance, and will dominate the fit; check it for a faulty value"
+    ]
 
 
 def _as_stack(name: str, value: ArrayLike, *, missing: bool) -> Array:
