@@ -7,7 +7,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from kalmanlab._checks import Array
-from kalmanlab.identification._windows import side_by_side, standardised, triangular
+from kalmanlab.identification._windows import regress, side_by_side, standardised, triangular
+
+_PREDICTABLE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +37,11 @@ class Summary:
     inputs: int
     rows: int
     observed: float
-    feedthrough: bool
+    feedthrough: bool = True
 
     @classmethod
     def of(
-        cls,
-        factor: Array,
-        rows: int,
-        *,
-        channels: int,
-        inputs: int,
-        observed: float,
-        feedthrough: bool = True,
+        cls, factor: Array, rows: int, *, channels: int, inputs: int, observed: float
     ) -> "Summary":
         """From the triangular factor of `rows` windows of the inputs and outputs."""
         block = factor[:, 1:].reshape(len(factor), -1, channels) / np.sqrt(rows)
@@ -54,7 +49,7 @@ class Summary:
         steadied = triangular(side_by_side(centred), np.diag(np.tile(floor, block.shape[1])))
         means = block[0] * np.sign(factor[0, 0]) / scale
         samples = steadied.reshape(centred.shape)
-        return cls(samples[:, ::-1], means[::-1], scale, inputs, rows, observed, feedthrough)
+        return cls(samples[:, ::-1], means[::-1], scale, inputs, rows, observed)
 
     @property
     def lags(self) -> int:
@@ -110,9 +105,29 @@ class Summary:
             count = self._direct + lags * self.channels
             residuals = triangular(self._nested[count:, -p:])
             spare = max(rows - count - p - 2, 1e-3)
-            return 2 * np.log(np.abs(np.diag(residuals))).sum() + p * (rows + count + 1) / spare
+            return _log_determinant(residuals) + p * (rows + count + 1) / spare
 
         return min(range(1, self.lags + 1), key=criterion)
+
+    def without_idle_feedthrough(self) -> "Summary":
+        """Rule out feedthrough unless a likelihood-ratio test, at about 1%, shows some.
+
+        That is safe only if the past does not predict the input. Where it does, u[t] also stands
+        in for feedback and neglected dynamics, and leaving it out would bias the rest.
+        """
+        if not self._direct or self._input_predictability() > _PREDICTABLE:
+            return self
+        delayed, lags = replace(self, feedthrough=False), self.best_lags
+        gain = _log_determinant(delayed.arx(lags)[2]) - _log_determinant(self.arx(lags)[2])
+        spare = self.rows * self.observed - lags * self.channels - self.inputs
+        entries = self.inputs * self.outputs
+        return self if spare * gain > entries + 3 * np.sqrt(2 * entries) + 1 else delayed
+
+    def _input_predictability(self) -> float:
+        """The largest share of an input's variance that the past explains, beyond chance."""
+        now, past = self.u[:, 0], side_by_side(self.samples[:, 1:])
+        left = np.sum(regress(now, past)[1] ** 2, axis=0) / np.sum(now**2, axis=0)
+        return float(1 - left.min() / (1 - past.shape[1] / self.rows))
 
     def forecasts(self, lags: int, horizon: int) -> Array:
         """The map from the past to the next `horizon` outputs with no input, by iterating `arx`."""
@@ -144,3 +159,8 @@ class Summary:
         residuals = self.arx(self.lags)[2] / np.sqrt(spare)
         samples[:-p, 0, -p:] += rng.standard_normal((regressors, p)) @ residuals
         return replace(self, samples=samples)
+
+
+def _log_determinant(factor: Array) -> float:
+    """Of the covariance with this triangular factor."""
+    return float(2 * np.log(np.abs(np.diag(factor))).sum())

@@ -1,7 +1,7 @@
 """One pass over the recordings, which leaves a `Summary` of them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Evidence:
     held_out: list[Recording]
     excerpts: list[Recording]
     moves: Array
+    may_feed_through: bool
 
 
 def gather(
@@ -48,7 +49,7 @@ def gather(
     *,
     lags: int | None,
     order: int = 1,
-    feedthrough: bool = True,
+    feedthrough: bool | None = True,
     progress: Progress | None = None,
 ) -> Evidence:
     """Summarise windows of `lags` + 1 samples; by default, as long as the data supports."""
@@ -71,9 +72,10 @@ def gather(
 
     def summary(factor: Array, count: int) -> Summary:
         observed = max(1 - reader.filled.max() / rows, 0.1)
-        return Summary.of(
-            factor, count, channels=c, inputs=m, observed=observed, feedthrough=feedthrough
-        )
+        made = Summary.of(factor, count, channels=c, inputs=m, observed=observed)
+        if feedthrough is None:
+            return made.without_idle_feedthrough()
+        return replace(made, feedthrough=bool(feedthrough))
 
     # A stretch in which the input rests says nothing about the response to it.
     held_out = [r for r in excerpts([longest[cut:]]) if _moves([r]).any()]
@@ -83,6 +85,7 @@ def gather(
         held_out=[reader.with_inputs_filled(r) for r in held_out],
         excerpts=[reader.with_inputs_filled(r) for r in sample],
         moves=_moves(recordings),
+        may_feed_through=feedthrough is None or bool(feedthrough),
     )
 
 

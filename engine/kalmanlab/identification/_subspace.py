@@ -25,6 +25,8 @@ _MARGIN = 1.3
 # Each sensor keeps this share of its noise to itself, so that a filter can take in copies.
 _OWN_NOISE = 1e-6
 
+_EXPLODED = 1e30
+
 
 def order_spectrum(summary: Summary) -> tuple[Array, float]:
     """How far the past predicts each direction of the future, and how far chance would.
@@ -63,24 +65,30 @@ def for_prediction(summary: Summary, order: int) -> System:
 
 def for_simulation(summary: Summary, order: int) -> System:
     """The state that carries most of the outputs' free response, far into the future."""
-    forecasts = summary.forecasts(summary.lags, _horizon(summary))
+    forecasts = _bounded(lambda: summary.forecasts(summary.lags, _horizon(summary)))
     return _regressed(summary, _leading_states(summary, forecasts, order))
 
 
 def for_impulse_response(summary: Summary, order: int) -> System:
     """Ho-Kalman on the autoregression's impulse response, which spends no state on the noise."""
     horizon = max(_horizon(summary), 2 * order + 2)
-    model = ho_kalman(summary.markov(summary.lags, horizon), order=order)
+    model = ho_kalman(_bounded(lambda: summary.markov(summary.lags, horizon)), order=order)
     observability = [model.C]
-    for _ in range(horizon - 1):
+    while len(observability) < horizon and np.abs(observability[-1]).max() < _EXPLODED:
         observability.append(observability[-1] @ model.A)
-    forecasts = summary.forecasts(summary.lags, horizon).reshape(horizon * summary.outputs, -1)
-    to_state = np.linalg.pinv(np.vstack(observability)) @ forecasts
+    forecasts = _bounded(lambda: summary.forecasts(summary.lags, len(observability)))
+    to_state = np.linalg.pinv(np.vstack(observability)) @ np.concatenate(forecasts)
     return _completed(summary, to_state, np.block([[model.A, model.B], [model.C, model.D]]))
 
 
 def _horizon(summary: Summary) -> int:
     return max(min(120, 480 // summary.channels), 2 * summary.lags)
+
+
+def _bounded(response: Callable[[], Array]) -> Array:
+    """Cap an explosive response, so that it gives a model that loses, and not an overflow."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.clip(np.nan_to_num(response()), -_EXPLODED, _EXPLODED)
 
 
 def _leading_states(summary: Summary, blocks: Array, order: int) -> Array:

@@ -1,7 +1,7 @@
 """Identify a system, with its order and its noise, from recordings."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,11 +86,13 @@ class Identification:
         """
         count, draws = as_count("count", count), as_count("draws", draws, least=10)
         level = as_number("level", level, least=0, most=1, strict=True)
+        # A D that the data left at zero is still uncertain.
+        summary = replace(self._evidence.summary, feedthrough=self._evidence.may_feed_through)
         rng, models = np.random.default_rng(seed), []
         for draw in range(draws):
             if progress:
                 progress(draw / draws)
-            models.append(self._method(self._evidence.summary.redrawn(rng), self.order))
+            models.append(self._method(summary.redrawn(rng), self.order))
         return bands_around(self.system, models, count, level)
 
 
@@ -101,7 +103,7 @@ def identify(
     order: int | None = None,
     dt: float = 1.0,
     lags: int | None = None,
-    feedthrough: bool = True,
+    feedthrough: bool | None = None,
     progress: Progress | None = None,
 ) -> Identification:
     """Learn a system from one recording, in memory that does not grow with its length::
@@ -125,8 +127,9 @@ def identify(
         How many past samples to look at: by default 30 for two channels, 10 for eight or more,
         and fewer for very many channels or little data. It must exceed any delay. Time grows with
         its square.
-    feedthrough : bool
-        False fixes D at zero. That is needed if a controller computed u[t] from y[t].
+    feedthrough : bool, optional
+        Whether to fit D. By default it is fitted, unless the input is white and shows no sign of
+        one. Pass False if a controller computed u[t] from y[t], which would be mistaken for D.
     progress : callable, optional
         Called now and then with the fraction done. It may raise to cancel the fit.
 
@@ -147,7 +150,7 @@ def identify_runs(
     order: int | None = None,
     dt: float = 1.0,
     lags: int | None = None,
-    feedthrough: bool = True,
+    feedthrough: bool | None = None,
     progress: Progress | None = None,
 ) -> Identification:
     """Learn one system from several recordings (y, u), each with its own length and start.
@@ -170,7 +173,7 @@ def _identified(
     order: int | None,
     dt: float,
     lags: int | None,
-    feedthrough: bool,
+    feedthrough: bool | None,
     progress: Progress | None,
 ) -> Identification:
     order = None if order is None else as_count("order", order)

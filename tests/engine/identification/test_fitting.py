@@ -277,3 +277,23 @@ def test_odd_small_data_gives_a_usable_model_or_a_message(seed):
     else:
         assert np.isfinite(fit.singular_values).all()
         assert np.isfinite(fit.bands(3, draws=10, seed=0).upper).all()
+
+
+def test_feedthrough_is_dropped_only_where_white_input_shows_none():
+    def fitted(D, correlation=0.0, **options):
+        system = kl.System(A=0.8, B=1, C=1, D=D, Q=0.01, R=0.01)
+        run = kl.simulate(system, 4000, seed=0, input_correlation=correlation)
+        return kl.identify(run.y, run.u, **options)
+
+    assert fitted(0).system.D == 0 < fitted(0).bands(1, draws=10).upper
+    assert_allclose(fitted(0.02).system.D, 0.02, atol=0.008)
+    assert fitted(0, 0.8).system.D != 0
+    assert fitted(0, feedthrough=True).system.D != 0
+
+
+def test_a_learned_system_can_be_protected():
+    learned = kl.identify(RUN.y, RUN.u).system
+    public, private = learned.C[:1], learned.C[1:]
+    release = kl.protect(learned, public=public, private=private, floor=0.2, attacker="filter")
+    assert release.private_variance >= 0.2 * (1 - 1e-6)
+    assert release.public_variance <= 1.01 * release.bound
