@@ -62,9 +62,9 @@ class Live:
         # A late precedence lets the study's own watchers adjust dependent settings first.
         self._study.param.watch(self.refresh, list(self._study.param), precedence=100)
         self._status.on_cancel = self.cancel
+        self._status.busy = True
         if self._served:
             self._document.on_session_destroyed(lambda _context: self.cancel())
-            self._status.busy = True
             pn.state.onload(self.refresh)
         else:
             # A notebook's output is rendered as soon as its cell ends, so it must be full by then.
@@ -160,6 +160,6 @@ class Live:
             while self._ready:
                 for target, data in self._ready.popleft().items():
                     target.show(data)
-            if not self._working and not self._ready:
+            if self._status.busy and not self._working and not self._ready:
                 updates = self._status.updates + 1
                 self._status.show({"busy": False, "progress": None, "updates": updates})

@@ -84,9 +84,7 @@ async def comings_and_goings(server):
         if (number + 2) % 60 == 0:
             await asyncio.sleep(FORGOTTEN_AFTER)
             rows.append((number + 2, round(sum(w.memory_info().rss for w in workers) / 2**20)))
-    print_table(
-        "Memory as visitors come and go", ["Visits", "Both workers, MB"], rows
-    )
+    print_table("Memory as visitors come and go", ["Visits", "Both workers, MB"], rows)
 
 
 if __name__ == "__main__":

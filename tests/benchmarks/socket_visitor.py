@@ -11,11 +11,11 @@ from tornado.websocket import websocket_connect
 
 def _objects(node):
     """Every model defined in a document's JSON."""
-    if isinstance(node, dict) and node.get("type") == "object" and "id" in node:
-        yield node
-    for child in (
-        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    ):
+    if isinstance(node, dict):
+        if node.get("type") == "object" and "id" in node:
+            yield node
+        node = list(node.values())
+    for child in node if isinstance(node, list) else ():
         yield from _objects(child)
 
 
@@ -42,7 +42,7 @@ class SocketVisitor:
     def close(self):
         self._socket.close()
 
-    def find(self, kind, **attributes):
+    def find(self, kind, /, **attributes):
         """The id of the first model of this class, or of a widget's data, with these attributes."""
         return next(
             key

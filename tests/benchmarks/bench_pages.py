@@ -1,0 +1,75 @@
+"""Slider-to-repaint time in Chromium, against the same page redrawing stored results."""
+
+import sys
+
+import numpy as np
+from measure import print_table
+
+from driver import Visitor, chromium, serve
+from kalmanlab_dashboard.pages import PAGES
+
+# The real server, except that a page replays its frames for settings that it has drawn before.
+STORED = """
+from kalmanlab_dashboard import cli, live
+
+def run(self, snapshot, run=live.Live._run):
+    key = repr(self._study.param.values())
+    stored = vars(self).setdefault("stored", {"compute": self._frames})
+    if key not in stored:
+        stored[key] = list(stored["compute"](snapshot))
+    self._frames = lambda _: stored[key]
+    return run(self, snapshot)
+
+live.Live._run = run
+cli.main()
+"""
+
+# Milliseconds from one step of a slider to the paint after the first new data, and after the last.
+STEP = """async (slider, by) => {
+  const views = [...Bokeh.index.all_views()].filter((view) => view.el?.checkVisibility?.())
+  const status = views.find((view) => view.model.class_name === "Status").model.data
+  const sources = views.filter((view) => view.model.type === "Figure")
+    .flatMap((view) => view.model.renderers.map((each) => each.data_source.properties.data.change))
+  const paint = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))
+  const after = (signals) => new Promise((done) => signals.forEach((each) => each.connect(done)))
+    .then(paint).then(paint).then(() => performance.now() - start)
+  const caughtUp = after([status.properties.updates.change])
+  const first = Promise.race([after(sources), caughtUp])
+  const start = performance.now()
+  slider.stepUp(by)
+  slider.dispatchEvent(new Event("input"))
+  return [await first, await caughtUp]
+}"""
+
+
+def times(browser, server, page):
+    """Step each slider twice away from its default, and time the steps between those two."""
+    visitor = Visitor(browser, server.url, width=1280, height=1000).open(page)
+    measured = []
+    for slider in visitor.page.get_by_role("slider").all():
+        position, last = slider.evaluate("(e) => [e.valueAsNumber, Number(e.max)]")
+        away = 1 if position + 2 <= last else -1 if position >= 2 else 0
+        if away and slider.is_enabled():
+            steps = [slider.evaluate(STEP, away * by) for by in (1, 1, -1, 1, -1, -1)]
+            # A study keeps only its last result and its default one, so the live page recomputes.
+            measured += steps[2:5]
+    visitor.context.close()
+    return np.median(measured, axis=0)
+
+
+if __name__ == "__main__":
+    pages = sys.argv[1:] or list(PAGES)
+    with (
+        chromium() as browser,
+        serve() as live,
+        serve(command=[sys.executable, "-c", STORED]) as stored,
+    ):
+        rows = []
+        for page in pages:
+            (first, last), (_, replay) = times(browser, live, page), times(browser, stored, page)
+            rows.append((PAGES[page][0], round(first), round(last), round(replay), last / replay))
+    print_table(
+        "Slider to repaint, median over each page's sliders",
+        ["Page", "First plots, ms", "All plots, ms", "Stored results, ms", "All ÷ stored"],
+        rows,
+    )
