@@ -54,14 +54,15 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     first = _first_clean_row(rows, typical, width)
     header, start = _find_header(rows, first, typical, width, separator)
     body, notes = rows[start:], []
-    if header is not None and (above := _names_above_units(rows, header)):
+    skipped = [row for row in rows[:start] if row is not header]
+    if header is not None and (above := _names_above_units(rows, header, width)):
         notes.append(f"Line {header.line + 1} holds units, and was skipped.")
-        header = above
+        skipped.remove(header := above)
     header = header or _commented_header(lines[: body[0].line], width, separator)
-    if titles := [row for row in rows[:start] if header is None or row.line < header.line]:
+    if skipped:
         notes.append(
-            f"Skipped {counted(len(titles), 'line')} above the table, "
-            f"starting with {quoted(titles[0].text.strip())}."
+            f"Skipped {counted(len(skipped), 'line')} above the data, "
+            f"starting with {quoted(skipped[0].text.strip())}."
         )
     if header is None:
         notes.append("The file has no header, so its columns are numbered.")
@@ -157,8 +158,11 @@ def _find_header(
     # Rows with a number here and text there are data with a fault, which is reported later.
     while start and _is_spoiled_data(rows[start - 1], width):
         start -= 1
-    if start and _can_name(rows[start - 1], typical, width, separator):
-        return rows[start - 1], start
+    for row in reversed(rows[:start]):
+        if _can_name(row, typical, width, separator):
+            return row, start
+        if len(row.cells) > 1:  # Only a caption may stand between the header and the data.
+            break
     if start < first and _is_text(rows[start].cells[0]):
         return rows[start], start + 1  # Names such as: time, 400, 500, 600.
     return None, start
@@ -203,17 +207,18 @@ def _spaced_names(header: _Row, row: _Row, width: int) -> list[str]:
 def _has_row_names(rows: list[_Row]) -> bool:
     """Whether the first cells could be R's row names: all different, and no measurements."""
     names = [row.cells[0] for row in rows if row.cells]
-    return len(set(names)) == len(names) and all(n.isdigit() or not readings(n) for n in names)
+    whole = all(value.is_integer() for name in names for value in readings(name).values())
+    return whole and len(set(names)) == len(names)
 
 
-def _names_above_units(rows: list[_Row], header: _Row) -> _Row | None:
+def _names_above_units(rows: list[_Row], header: _Row, width: int) -> _Row | None:
     """The row above `header`, if `header` turns out to hold the units of its names."""
     index = rows.index(header)
     units = [bool(_UNIT.fullmatch(cell)) for cell in header.cells if cell]
     if index and 2 * sum(units) > len(units):
         above = rows[index - 1]
-        if above.line == header.line - 1 and len(above.cells) >= len(header.cells):
-            return above if above.length == header.length and all(above.cells[1:]) else None
+        if above.line == header.line - 1 and len(above.cells) >= width and all(above.cells[1:]):
+            return above
     return None
 
 

@@ -85,6 +85,8 @@ FORMS = {
     "separator line": "sep=;\n" + SEMICOLONS,
     "code fence": f"```csv\n{CSV}```\n",
     "units": with_line(CSV, 2, ",°C,m3/h,-"),
+    "caption below the header": with_line(CSV, 2, "Week 5,,,"),
+    "units in a workbook": workbook([SHEET[0], [None, "°C", "-", None], *SHEET[1:]]),
     "empty rows": with_line(with_line(CSV, 5, ""), 9, "  ") + "\n,,,\n,,,\n",
     "spaces around cells": each_line(CSV, lambda line: f" {line.replace(',', ' , ')} "),
     "trailing separators": each_line(SEMICOLONS, lambda line: line + ";;"),
