@@ -43,4 +43,4 @@ def report(progress: Progress, done: float) -> None:
 
 def stage(progress: Progress, start: float, end: float) -> Progress:
     """A callback for one part of a job, which fills the stretch from `start` to `end`."""
-    return lambda done: report(progress, start + (end - start) * done)
+    return lambda done: report(progress, (1 - done) * start + done * end)

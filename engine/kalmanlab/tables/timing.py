@@ -8,15 +8,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kalmanlab._checks import Array, frozen
+from kalmanlab.tables._columns import Name, Rows, require_table
 from kalmanlab.tables._messages import counted, listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Rows = NDArray[np.intp]
 
 # A capital T is a temperature.
 _TIME_NAME = re.compile(
@@ -47,7 +45,7 @@ class TimeAxis:
         All of this in words.
     """
 
-    column: str | None = None
+    column: Name | None = None
     dt: float | None = None
     jitter: float = 0.0
     gaps: Rows = field(default_factory=_no_rows)
@@ -56,7 +54,7 @@ class TimeAxis:
     notes: tuple[str, ...] = ()
 
 
-def time_axis(table: pd.DataFrame, column: str | None = None) -> TimeAxis:
+def time_axis(table: pd.DataFrame, column: Name | None = None) -> TimeAxis:
     """Describe the sampling of `table` by its time column, which is looked for unless named.
 
     Examples
@@ -66,6 +64,7 @@ def time_axis(table: pd.DataFrame, column: str | None = None) -> TimeAxis:
     >>> axis.column, axis.dt, axis.gaps.tolist()
     ('time', 2.0, [3])
     """
+    require_table("table", table)
     column = find_time_column(table) if column is None else column
     if column is None:
         return TimeAxis(notes=("There is no time column, so each row counts as one step.",))
@@ -94,7 +93,7 @@ def time_axis(table: pd.DataFrame, column: str | None = None) -> TimeAxis:
     return TimeAxis(column, dt, jitter, gaps, repeats, disorder, tuple(notes))
 
 
-def find_time_column(table: pd.DataFrame, *, exclude: Collection[str] = ()) -> str | None:
+def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> Name | None:
     """The first column of dates; else one named like time; else an even ramp with no name."""
     columns = [(name, column) for name, column in table.items() if name not in exclude]
     dated = [name for name, column in columns if column.dtype.kind in "mM"]

@@ -1,0 +1,218 @@
+"""Learn a policy from named columns of a table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kalmanlab._checks import Array, as_number
+from kalmanlab.privacy import empty_release
+from kalmanlab.system import System
+from kalmanlab.tables._columns import Name, Names, held, numbers, thinned
+from kalmanlab.tables._design import sampling_allowance
+from kalmanlab.tables._messages import Progress, counted, listed, quoted, report, stage
+from kalmanlab.tables._model import (
+    Mask,
+    driven_part,
+    fit_dynamics,
+    fit_response,
+    most_telling,
+    rows_of,
+)
+from kalmanlab.tables.policy import Policy, Roles, as_roles
+from kalmanlab.tables.timing import TimeAxis, find_time_column, time_axis
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SENSOR_NOISE = 1e-6  # as a share of a sensor's variance; it keeps duplicate sensors apart
+_ROWS_PER_COLUMN = 10
+_MOST_REMEMBERED = 10
+_LONGEST_BRIDGE = 10
+
+# The time that a design takes grows as about the fourth power of the number of columns.
+_MOST_SENSORS = 24
+_MOST_OF_A_ROLE = 16
+_SELECTION_ROWS = 20_000
+
+
+def protect_table(
+    table: pd.DataFrame,
+    *,
+    sensors: Names,
+    public: Names,
+    private: Names,
+    inputs: Names = (),
+    hide: float = 0.8,
+    progress: Progress = None,
+) -> Policy:
+    """Learn a model of a table, and design what may be published from tables like it.
+
+    The policy minimises the error in the public columns, each as a share of its variance,
+    subject to, for each private column q and under the fitted Gaussian model::
+
+        var(q[t] | the whole released table, the inputs) ≥ hide · var(q)
+
+    Real data is not Gaussian and changes from week to week: measure with `audit_table`.
+
+    Parameters
+    ----------
+    sensors : column names
+        What `Policy.apply` may read.
+    public, private : column names
+        What to publish, and what to hide. Each may be a sensor too, or be known in training only.
+    inputs : column names
+        What drives the system and is no secret, such as a heating schedule.
+    hide : float from 0 to 1
+    progress : callable, optional
+        Called with the share done. It may raise to cancel.
+
+    Examples
+    --------
+    >>> from kalmanlab import example_table
+    >>> log = example_table(days=7)
+    >>> policy = protect_table(
+    ...     log, sensors=["temperature", "light"], public="temperature", private="occupancy"
+    ... )
+    >>> list(policy.apply(log)), policy.promised_private["occupancy"] <= 0.2
+    (['time', 'temperature'], True)
+    """
+    as_number("hide", hide, least=0, most=1)
+    report(progress, 0.0)
+    fitted = fit_table(table, sensors=sensors, public=public, private=private, inputs=inputs)
+    return fitted.redesign(hide, progress=stage(progress, 0.1, 1))
+
+
+def fit_table(
+    table: pd.DataFrame, *, sensors: Names, public: Names, private: Names, inputs: Names = ()
+) -> Policy:
+    """The first half of `protect_table`: the model, in a policy that releases nothing yet.
+
+    `Policy.redesign` and `Policy.frontier` then design releases without fitting again.
+    """
+    notes: list[str] = []
+    given = as_roles(sensors, public, private, inputs)
+    roles = _within_limits(table, given, notes)
+    columns = tuple(dict.fromkeys(roles["sensors"] + roles["public"] + roles["private"]))
+    names, width = columns + roles["inputs"], len(columns)
+    values = numbers(table, names)
+    time = find_time_column(table, exclude=names + given["sensors"])
+    axis = TimeAxis() if time is None else time_axis(table, time)
+    values, pairs = _usable_steps(values, names, axis, notes)
+    used = rows_of(pairs)
+    center, scale = _levels(values[used], names, roles, notes)
+    z, u = np.hsplit((values - center) / scale, [width])
+    _require_separable(z[used], columns, roles)
+
+    response = fit_response(z, held(u), used)
+    member = {role: np.array([name in roles[role] for name in columns]) for role in roles}
+    dynamics = fit_dynamics(
+        z - driven_part(response, held(u)),
+        pairs,
+        remembered=member["public"] | member["private"] | (width <= _MOST_REMEMBERED),
+        # An offset on a private column would pass for variance that stays hidden.
+        drifting=member["sensors"] & ~member["private"],
+    )
+    C, shown, hidden = (
+        dynamics.loadings[[columns.index(name) for name in roles[role]]]
+        for role in ("sensors", "public", "private")
+    )
+    R = _SENSOR_NOISE * np.eye(len(C))
+    system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
+    policy = Policy(
+        release=empty_release(system, public=shown, private=hidden),
+        **roles,
+        hide=0,
+        center=center,
+        scale=scale,
+        response=response,
+        allowance=sampling_allowance(system, hidden, int(pairs.sum())),
+        time=time,
+        notes=tuple(notes),
+    )
+    return replace(policy, hide=policy.highest_hide)
+
+
+def _within_limits(table: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
+    """Refuse too many targets or inputs, and keep the most telling of too many sensors."""
+    sensors, targets = roles["sensors"], roles["public"] + roles["private"]
+    for what, count in (("public and private", len(targets)), ("inputs", len(roles["inputs"]))):
+        if count > _MOST_OF_A_ROLE:
+            raise ValueError(f"{what} name {count} columns; the limit is {_MOST_OF_A_ROLE}")
+    if len(sensors) <= _MOST_SENSORS:
+        return roles
+    values = numbers(table, sensors + targets)
+    values = values[thinned(np.arange(len(values)), _SELECTION_ROWS)]
+    kept = tuple(sensors[k] for k in most_telling(values, len(sensors), _MOST_SENSORS))
+    notes.append(
+        f"Of {len(sensors)} sensors, the {len(kept)} that tell most of the public and private "
+        "columns are used."
+    )
+    return roles | {"sensors": kept}
+
+
+def _usable_steps(
+    values: Array, names: tuple[Name, ...], axis: TimeAxis, notes: list[str]
+) -> tuple[Array, Mask]:
+    """The values, and which rows are complete and followed one step later by a complete row."""
+    import pandas as pd
+
+    regular = np.ones(len(values) - 1, bool)
+    regular[np.concatenate([axis.gaps, axis.repeats, axis.disorder]) - 1] = False
+    if len(axis.disorder) > len(regular) / 2:
+        raise ValueError(
+            f"Time runs backwards in column {quoted(axis.column)}; expected the oldest row first"
+        )
+
+    def complete_pairs() -> Mask:
+        complete = np.isnan(values).sum(axis=1) == 0
+        return regular & complete[:-1] & complete[1:]
+
+    missing, needed = np.isnan(values).sum(axis=0), _ROWS_PER_COLUMN * len(names)
+    if missing.any() and complete_pairs().sum() < max(needed, regular.sum() / 10):
+        values = pd.DataFrame(values).ffill(limit=_LONGEST_BRIDGE).to_numpy()
+        notes.append(
+            f"Few rows are complete, so values were held for up to {_LONGEST_BRIDGE} rows."
+        )
+    pairs = complete_pairs()
+    if pairs.sum() < needed:
+        emptiest = f" Column {quoted(names[missing.argmax()])} has {missing.max():,} empty cells."
+        raise ValueError(
+            f"table has {counted(pairs.sum(), 'step')} from one complete row to the next; "
+            f"{len(names)} columns need at least {needed}.{emptiest if missing.any() else ''}"
+        )
+    if skipped := len(pairs) - pairs.sum():
+        notes.append(
+            f"The fit skipped {counted(skipped, 'step')} at missing cells or uneven times."
+        )
+    return values, pairs
+
+
+def _levels(
+    values: Array, names: tuple[Name, ...], roles: Roles, notes: list[str]
+) -> tuple[Array, Array]:
+    """Each column's mean and deviation. A constant column has the deviation 1."""
+    center, scale = values.mean(axis=0), values.std(axis=0)
+    flat = np.ptp(values, axis=0) <= 1e-14 * np.abs(center)
+    constant = [name for name, is_flat in zip(names, flat, strict=True) if is_flat]
+    for role in ("public", "private"):
+        if both := [name for name in constant if name in roles[role]]:
+            raise ValueError(
+                f"The {role} column {quoted(both[0])} is constant in the training rows, so "
+                "nothing can be learned of it; expected rows in which it varies"
+            )
+    if constant:
+        notes.append(f"Constant in training, and so unused: {listed([*map(quoted, constant)])}.")
+    return np.where(flat, values[0], center), np.where(flat, 1.0, scale)
+
+
+def _require_separable(z: Array, columns: tuple[Name, ...], roles: Roles) -> None:
+    for shown in roles["public"]:
+        for hidden in roles["private"]:
+            if abs(z[:, columns.index(shown)] @ z[:, columns.index(hidden)]) > len(z) * (1 - 1e-9):
+                raise ValueError(
+                    f"The public column {quoted(shown)} is a copy of the private column "
+                    f"{quoted(hidden)}: they are too entangled to publish one and hide the other"
+                )

@@ -1,0 +1,248 @@
+"""A rule that turns a table of sensor readings into a table that is fit to publish."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kalmanlab._checks import Array, Seed, as_array, as_number, frozen
+from kalmanlab._linalg import psd_factor
+from kalmanlab.privacy import Release, empty_release
+from kalmanlab.tables._columns import Name, as_names, held, numbers
+from kalmanlab.tables._design import design
+from kalmanlab.tables._messages import Progress, quoted, report, stage
+from kalmanlab.tables._model import driven_part
+from kalmanlab.tables.timing import time_axis
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Roles = dict[str, tuple[Name, ...]]
+
+_CHUNK = 2**14  # rows between two reports of progress
+_NEGLIGIBLE = 1e-6  # as a share of a column's variance
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """An immutable rule for publishing estimates of a table's public columns.
+
+    `protect_table` makes one. It holds means, deviations and matrices, and no row of the table.
+
+    Attributes
+    ----------
+    release : Release
+        Works on the standardised columns, less their response to the inputs.
+    sensors, public, private, inputs : tuples of column names
+    hide : float
+        The share of each private column's variance that the design leaves unexplained, at least.
+    center, scale : (len(columns) + len(inputs),)
+        The training means and deviations.
+    response : (lags, len(columns), len(inputs))
+        The impulse response of the standardised columns to the standardised inputs.
+    allowance : float
+        For sampling error in the fit: the design aims at hide + allowance · hide · (1 - hide).
+    time : column name or None
+        The column that is passed through beside the estimates.
+    notes : tuple of str
+        What the fit had to work around.
+    """
+
+    release: Release
+    sensors: tuple[Name, ...]
+    public: tuple[Name, ...]
+    private: tuple[Name, ...]
+    inputs: tuple[Name, ...]
+    hide: float
+    center: Array
+    scale: Array
+    response: Array
+    allowance: float = 0.0
+    time: Name | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        vars(self).update(as_roles(self.sensors, self.public, self.private, self.inputs))
+        for name in ("hide", "allowance"):
+            vars(self)[name] = as_number(name, getattr(self, name), least=0, most=1)
+        self._check_release()
+        self._check_arrays()
+        roles = self.columns + self.inputs
+        if self.time is not None and (not isinstance(self.time, Name) or self.time in roles):
+            raise ValueError(f"time is {quoted(self.time)}; expected a column with no other role")
+        if not isinstance(self.notes, list | tuple) or {*map(type, self.notes)} - {str}:
+            raise ValueError(f"notes is {quoted(self.notes)}; expected a list of sentences")
+        vars(self).update(notes=tuple(self.notes))
+
+    @property
+    def columns(self) -> tuple[Name, ...]:
+        """The modelled columns, each once: the sensors, then the public and the private ones."""
+        return tuple(dict.fromkeys(self.sensors + self.public + self.private))
+
+    @property
+    def promised_public(self) -> dict[Name, float]:
+        """The R² that the model expects of each public column's estimate."""
+        return _explained(self.public, self.release.public_variances)
+
+    @property
+    def promised_private(self) -> dict[Name, float]:
+        """The best R² on each private column, for a smoother that knows the model and inputs."""
+        return _explained(self.private, self.release.private_variances)
+
+    @property
+    def highest_hide(self) -> float:
+        """What releasing nothing achieves: below 1 if the inputs tell of a private column."""
+        rows = self.release.private
+        variances = ((rows @ self.release.system.P0) * rows).sum(axis=1)
+        return min(1.0, round(float(variances.min()), 9))
+
+    def apply(
+        self, table: pd.DataFrame, *, seed: Seed = None, progress: Progress = None
+    ) -> pd.DataFrame:
+        """The time column and causal estimates of the public columns, in their own units.
+
+        Only the sensor and input columns are read. Where missing cells would spoil the release,
+        the estimate is a forecast from earlier rows. Leave `seed` unset for real data: whoever
+        knows it can remove the noise.
+        """
+        import pandas as pd
+
+        u = held(self.standardised(table, self.inputs))
+        y = self.standardised(table, self.sensors)
+        y -= driven_part(self.response[:, self._places(self.sensors)], u)
+        self._warn_of_another_step(table)
+        shown = self._places(self.public)
+        estimate = self._estimate(y, np.random.default_rng(seed), progress)
+        estimate = estimate + driven_part(self.response[:, shown], u)
+        estimate = self.center[shown] + self.scale[shown] * estimate
+        released = pd.DataFrame(estimate, table.index, list(self.public))
+        if self.time in table.columns:
+            released.insert(0, self.time, table[self.time].array.copy())
+        report(progress, 1.0)
+        return released
+
+    def redesign(self, hide: float, *, progress: Progress = None) -> Policy:
+        """The best policy for another `hide`, from the same fitted model."""
+        hide, highest = as_number("hide", hide, least=0, most=1), self.highest_hide
+        if hide > highest + _NEGLIGIBLE:
+            raise ValueError(
+                f"hide is {hide:g}, but the inputs alone explain {1 - highest:.1%} of a private "
+                f"column, and an attacker is assumed to know them. Expected at most "
+                f"{np.floor(highest * 1000) / 1000:g}; an input that is secret belongs in sensors"
+            )
+        old = self.release
+        if hide > highest - _NEGLIGIBLE:
+            release = empty_release(old.system, public=old.public, private=old.private)
+        else:
+            release = design(old, hide + self.allowance * hide * (highest - hide), progress)
+        report(progress, 1.0)
+        return replace(self, release=release, hide=hide)
+
+    def frontier(self, hides: Iterable[float], *, progress: Progress = None) -> list[Policy]:
+        """`redesign` for each of several values, to see what privacy costs."""
+        hides = list(hides)
+        return [
+            self.redesign(hide, progress=stage(progress, k / len(hides), (k + 1) / len(hides)))
+            for k, hide in enumerate(hides)
+        ]
+
+    def standardised(
+        self, table: pd.DataFrame, names: tuple[Name, ...], argument: str = "table"
+    ) -> Array:
+        """Some of the policy's columns, in training deviations from their training means."""
+        places = self._places(names)
+        return (numbers(table, names, argument) - self.center[places]) / self.scale[places]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Copies go through the constructor, so that their arrays are read-only too.
+        return partial(Policy, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+
+    def __repr__(self) -> str:
+        roles = (f"{role}={list(getattr(self, role))}" for role in ("sensors", "public", "private"))
+        return f"Policy({', '.join(roles)}, inputs={list(self.inputs)}, hide={self.hide:g})"
+
+    def _places(self, names: tuple[Name, ...]) -> list[int]:
+        return [(self.columns + self.inputs).index(name) for name in names]
+
+    def _estimate(self, y: Array, rng: np.random.Generator, progress: Progress) -> Array:
+        release = self.release
+        sensor_rng, channel_rng, cover_rng = rng.spawn(3)
+        # The promise counts on the model's sensor noise, so that noise is really added.
+        y = y + sensor_rng.standard_normal(y.shape) @ psd_factor(release.system.R).T
+        sender, chunks = release.stream(seed=channel_rng), []
+        for start in range(0, len(y), _CHUNK):
+            report(progress, 0.6 * start / len(y))
+            chunks.append(sender.send(y[start : start + _CHUNK]))
+        released = np.concatenate(chunks)
+        estimate = release.estimate(released).mean
+        if not (withheld := np.isnan(released)).any():
+            return estimate
+        if withheld.mean() > 0.5:
+            emptiest = self.sensors[np.isnan(y).sum(axis=0).argmax()]
+            warnings.warn(
+                f"Missing cells, most of them in {quoted(emptiest)}, leave {withheld.mean():.0%} "
+                "of the estimates as mere forecasts. Fit a policy without that sensor",
+                stacklevel=3,
+            )
+        # A bare forecast is smooth, and would show when a sensor was silent.
+        cover = cover_rng.standard_normal(released.shape) @ psd_factor(release.noise).T
+        return estimate + release.estimate(cover * withheld).mean
+
+    def _warn_of_another_step(self, table: pd.DataFrame) -> None:
+        if self.time in table.columns:
+            dt, trained = time_axis(table.iloc[:1000], self.time).dt, self.release.system.dt
+            if dt is not None and not 0.75 < dt / trained < 1.33:
+                warnings.warn(
+                    f"The table has a time step of {dt:g}, but the policy was trained at "
+                    f"{trained:g}. Its promise does not hold at another rate",
+                    stacklevel=3,
+                )
+
+    def _check_release(self) -> None:
+        release = self.release
+        if not isinstance(release, Release):
+            raise ValueError(f"release is a {type(release).__name__}; expected a Release")
+        found = (release.system.outputs, len(release.public), len(release.private))
+        expected = (len(self.sensors), len(self.public), len(self.private))
+        if found != expected:
+            raise ValueError(
+                f"release has (outputs, public, private) of {found}; the names give {expected}"
+            )
+        if release.system.inputs or release.system.time_varying:
+            raise ValueError("release has inputs or varies in time; expected neither in a policy")
+
+    def _check_arrays(self) -> None:
+        columns, inputs = len(self.columns), len(self.inputs)
+        response = as_array("response", self.response)
+        lags = max(1, len(np.atleast_1d(response)))
+        shapes = {"center": (columns + inputs,), "scale": (columns + inputs,)}
+        for name, shape in (shapes | {"response": (lags, columns, inputs)}).items():
+            array = as_array(name, getattr(self, name))
+            if array.shape != shape:
+                raise ValueError(f"{name} has shape {array.shape}; expected {shape}")
+            vars(self)[name] = frozen(array.copy())
+        if self.scale.min() <= 0:
+            raise ValueError(f"scale has {self.scale.min():g}; expected positive deviations")
+
+
+def as_roles(sensors: Any, public: Any, private: Any, inputs: Any) -> Roles:
+    """The four lists of names. A public or private column may also be a sensor, and no more."""
+    given = {"sensors": sensors, "public": public, "private": private, "inputs": inputs}
+    roles = {
+        role: as_names(role, names, optional=role == "inputs") for role, names in given.items()
+    }
+    for one, other in [("public", "private"), *(("inputs", role) for role in list(roles)[:3])]:
+        if both := [name for name in roles[one] if name in roles[other]]:
+            raise ValueError(
+                f"{quoted(both[0])} is in both {one} and {other}; expected it in only one"
+            )
+    return roles
+
+
+def _explained(names: tuple[Name, ...], variances: Array) -> dict[Name, float]:
+    return dict(zip(names, np.clip(1 - variances, 0, 1).tolist(), strict=True))

@@ -1,0 +1,43 @@
+import csv
+import io
+
+import pandas as pd
+import pytest
+
+import kalmanlab as kl
+from kalmanlab.tables import export
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "+1+1", "-1+1", "@SUM(1)", " =1+1", "\t=1", "a;=1+1", "a\r=1", 'a,"=1', "＝1"]
+)
+def test_no_cell_starts_a_formula(text, separator):
+    table = pd.DataFrame(
+        {"time": [text, None], text: [1.5, 2.5], "kind": pd.Categorical([text] * 2)}
+    )
+    written = io.StringIO(kl.table_to_csv(table).decode("utf-8-sig"), newline="")
+    cells = [cell.strip() for row in csv.reader(written, delimiter=separator) for cell in row]
+    assert not any(cell.startswith(tuple("=+-@＝")) for cell in cells)
+
+
+def test_text_is_otherwise_kept_and_numbers_stay_numbers():
+    table = pd.DataFrame({"time": ["=1+1", "b"], "<img src=x onerror=alert(1)>": [-1.5, 2]})
+    expected = "\ufefftime,<img src=x onerror=alert(1)>\n'=1+1,-1.5\nb,2.0\n"
+    assert kl.table_to_csv(table).decode() == expected
+
+
+def test_what_is_written_is_read_back(log, monkeypatch):
+    monkeypatch.setattr(export, "_CHUNK", 288 * 2 + 1)
+    table = log[:578].rename(columns={"temperature": "T, °C"})
+    pd.testing.assert_frame_equal(kl.read_table(kl.table_to_csv(table)), table)
+    clock = kl.read_table(b"time,y\n23:59:00,1\n23:59:30.5,2\n00:00:10,3\n")
+    pd.testing.assert_frame_equal(kl.read_table(kl.table_to_csv(clock)), clock)
+
+
+def test_the_example_depends_on_its_seed_alone():
+    first, again, other = (kl.example_table(days=2, seed=seed) for seed in (1, 1, 2))
+    assert first.equals(again)
+    assert not first.equals(other)
+    assert set(first["occupancy"]) == {0, 1}
+    assert kl.time_axis(first).dt == 300
