@@ -17,8 +17,11 @@ def attacks_on(seen, truth):
 
 
 def peer(model, seen, truth):
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(seen, 60, mode="edge"), 121)
-    guess = model.fit(windows[:5000], truth[:5000]).predict(windows[5000:])
+    known, unknown = (
+        np.lib.stride_tricks.sliding_window_view(np.pad(block, 60, mode="edge"), 121)
+        for block in np.split(seen, [5000])
+    )
+    guess = model.fit(known, truth[:5000]).predict(unknown)
     return 1 - np.mean((guess - truth[5000:]) ** 2) / np.mean(truth[5000:] ** 2)
 
 
