@@ -13,7 +13,7 @@ def test_a_bad_value_in_a_link_is_named_while_the_good_ones_apply(visit):
     for named in ("page=nowhere", "M=true", f"gamma={markup}", "colour", "theme=pink"):
         assert named in visitor.messages()
     assert "From 4 channels" in visitor.reading()
-    assert "none of the private" in visitor.reading()
+    assert "none of the 4 private" in visitor.reading()
     visitor.click("Dismiss")
     assert visitor.messages() == ""
 

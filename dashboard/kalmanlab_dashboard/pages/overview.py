@@ -28,15 +28,17 @@ class OverviewPage(Page):
         a Kalman filter that knows the model and never looks back; the Protect page has an attacker
         who does. The eavesdropper knows only the input, and identifies Â and B̂. Their error is the
         share of a machine's first 30 Markov parameters that no read-out of that model reproduces.
-        </p>"""
+        That is one attack, not a guarantee: the coupling leaves a trace of the private machine in
+        the public one, which more patience or more samples can find.</p>"""
     controls = {
         "Release": ["M", "beta", "gamma", "epsilon"],
-        "Noise": ["process_noise", "measurement_noise", "seed"],
+        "Noise": ["process_noise", "measurement_noise"],
+        "Simulation": ["patient", "seed"],
     }
     presets = {
         "Hide the private poles: β = 10": {"beta": 10},
         "Release too much: M = 10": {"beta": 10, "M": 10},
-        "Release too little: M = 1": {"M": 1},
+        "Eavesdrop more patiently": {"beta": 10, "patient": True},
     }
 
     def _build(self) -> list[Any]:

@@ -12,7 +12,7 @@ from kalmanlab.identification._recordings import Recording, as_recording, as_rec
 from kalmanlab.identification._response import mean_fit
 from kalmanlab.identification._selection import at_best_order, at_order
 from kalmanlab.identification._streaming import Evidence, Progress, gather
-from kalmanlab.identification._subspace import Method, order_spectrum
+from kalmanlab.identification._subspace import Method, for_prediction, order_spectrum
 from kalmanlab.identification.uncertainty import Bands, bands_around
 from kalmanlab.system import System
 
@@ -166,6 +166,16 @@ def identify_runs(
     array([0.8])
     """
     return _identified(as_recordings(runs), order, dt, lags, feedthrough, progress)
+
+
+def first_model(y: Array, u: Array, *, lags: int) -> System:
+    """The model that `identify` tries first, with D = 0 and no rivals or checks.
+
+    On data from a linear system it is seldom beaten, and it takes a fraction of the time.
+    """
+    summary = gather([as_recording(y, u)], lags=lags, feedthrough=False).summary
+    values, threshold = order_spectrum(summary)
+    return for_prediction(summary, max(int(np.sum(values > threshold)), 1))
 
 
 def _identified(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kalmanlab import examples
 from kalmanlab._checks import Array, frozen
-from kalmanlab.identification import identify
+from kalmanlab.identification.fitting import first_model
 from kalmanlab.privacy import Compression, Sweep, compress, sweep
 from kalmanlab.simulation import Trajectory, simulate
 from kalmanlab.studies.base import Draw, LogNumber, Study, kept, result
@@ -21,8 +21,9 @@ _SENSORS = _MACHINES.system.outputs
 _LENGTHS = (500, 1000, 2000, 4000)
 _STEPS = 40
 _MARKOV_COUNT = 30
-_LAGS = 10
-_SAME_POLE = 0.06  # a fifth of the least distance between two true poles
+_PAST_VALUES = 80  # that the eavesdropper regresses on, as `identify` does by default
+_FEWEST_LAGS = 10
+_SAME_POLE = 0.06  # about a fifth of the least distance between two true poles
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,8 @@ class OverviewStudy(Study):
     Examples
     --------
     >>> study = OverviewStudy(beta=10)
-    >>> len(study.from_raw.poles), len(study.from_release.poles)
-    (8, 4)
+    >>> len(study.from_raw.poles), bool(study.from_release.private_error[-1] > 0.5)
+    (8, True)
     """
 
     M = param.Integer(
@@ -83,6 +84,9 @@ class OverviewStudy(Study):
     measurement_noise = LogNumber(
         1.0, bounds=(0.001, 100), label="Measurement noise", doc="The variance r in R = r I."
     )
+    patient = param.Boolean(
+        label="Patient eavesdropper", doc="Looks up to twice as far back, and finds fainter traces."
+    )
     seed = Draw()
 
     @result
@@ -111,12 +115,14 @@ class OverviewStudy(Study):
     @result
     def from_raw(self) -> Eavesdropping:
         """What an eavesdropper learns from all twelve sensors."""
-        return _eavesdrop(self.trajectory.y, self.trajectory.u)
+        return _eavesdrop(self.trajectory.y, self.trajectory.u, self.patient)
 
     @result
     def from_release(self) -> Eavesdropping:
         """What an eavesdropper learns from the last step's compression, held fixed."""
-        return _eavesdrop(self.trajectory.y @ self.compression.compression[-1], self.trajectory.u)
+        return _eavesdrop(
+            self.trajectory.y @ self.compression.compression[-1], self.trajectory.u, self.patient
+        )
 
     @kept
     def true_poles(self, machine: str) -> NDArray[np.complex128]:
@@ -134,8 +140,9 @@ class OverviewStudy(Study):
             f"{number(public[self.M - 1], 2)} on the public machine and "
             f"{number(private[self.M - 1], 2)} on the private one (raw sensors: "
             f"{number(public[-1], 2)} and {number(private[-1], 2)}). An eavesdropper who knows "
-            f"the input and fits a model finds {found['public']} of the public machine's 4 poles "
-            f"and {found['private']} of the private machine's."
+            f"the input and fits a model finds {found['public']} of the 4 public poles and "
+            f"{found['private']} of the 4 private ones, and misses "
+            f"{self.from_release.private_error[-1]:.0%} of the private machine's response."
             + (" At ε = 0, γ does nothing." if self.epsilon == 0 else "")
         )
 
@@ -151,11 +158,13 @@ class OverviewStudy(Study):
 
     def _poles_found(self, machine: str) -> str:
         distances = np.abs(self.true_poles(machine)[:, None] - self.from_release.poles)
-        return str((distances.min(axis=1) < _SAME_POLE).sum() or "none")
+        found = distances.min(axis=1) < _SAME_POLE
+        return "all" if found.all() else str(found.sum() or "none")
 
 
-def _eavesdrop(y: Array, u: Array) -> Eavesdropping:
-    models = [identify(y[:length], u[:length], lags=_LAGS).system for length in _LENGTHS]
+def _eavesdrop(y: Array, u: Array, patient: bool) -> Eavesdropping:
+    lags = max(_FEWEST_LAGS, (2 if patient else 1) * _PAST_VALUES // (y.shape[1] + u.shape[1]))
+    models = [first_model(y[:length], u[:length], lags=lags) for length in _LENGTHS]
     public, private = (
         frozen([_unexplained(states, model) for model in models])
         for states in (_MACHINES.public, _MACHINES.private)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import solve_discrete_are
 
+import kalmanlab as kl
 from kalmanlab.studies import OverviewStudy
 
 
@@ -17,18 +18,30 @@ def test_releasing_everything_gives_the_riccati_equations_variance():
 @pytest.mark.parametrize("seed", range(3))
 def test_raising_beta_removes_the_private_poles_and_raising_m_brings_them_back(seed):
     study = OverviewStudy(seed=seed)
-    assert "4 of the public machine's 4 poles and 4 of the private" in study.summary
+    assert "all of the 4 public poles and all of the 4 private" in study.summary
     study.beta = 10
-    assert "4 of the public machine's 4 poles and none of the private" in study.summary
-    assert study.from_release.private_error[-1] > 0.9 > 0.2 > study.from_release.public_error[-1]
+    assert "all of the 4 public poles and none of the 4 private" in study.summary
+    assert study.from_release.private_error[-1] > 0.5 > 0.2 > study.from_release.public_error[-1]
     study.M = 10
     assert study.from_release.private_error[-1] < 0.15
+
+
+def test_the_eavesdropper_is_identify_with_its_defaults():
+    study = OverviewStudy()
+    released = study.trajectory.y @ study.compression.compression[-1]
+    fit = kl.identify(released, study.trajectory.u, feedthrough=False)
+    assert_allclose(study.from_release.poles, fit.system.poles())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_patient_eavesdropper_still_finds_one_private_mode(seed):
+    assert "2 of the 4 private" in OverviewStudy(beta=10, patient=True, seed=seed).summary
 
 
 def test_no_slider_starts_at_an_end_of_its_range():
     study = OverviewStudy()
     for name, value in study.settings().items():
-        assert name == "seed" or value not in study.param[name].bounds
+        assert name in ("seed", "patient") or value not in study.param[name].bounds
 
 
 def test_gamma_does_nothing_at_epsilon_zero_and_the_summary_says_so():
