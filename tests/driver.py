@@ -124,7 +124,7 @@ class Visitor:
 
     def step(self, label, key="ArrowRight"):
         with self.redrawing():
-            self.slider(label).press(key)
+            self.slider(label).first.press(key)
 
     def type(self, label, value):
         box = self.page.get_by_role("textbox", name=label)
