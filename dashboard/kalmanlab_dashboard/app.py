@@ -1,5 +1,6 @@
 """The shell around the pages: tabs, theme, and the link that a visitor arrived by."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -97,7 +98,12 @@ class App:
                 page._set_address({"page": name} | theme if name == opened else {})
 
 
-def create_app() -> pmui.Page:
+def create_app() -> pn.viewable.Viewable:
     """The app for the visitor whose request is being served."""
     arguments = pn.state.session_args.items()
-    return App({name: values[-1].decode(errors="replace") for name, values in arguments}).view
+    try:
+        return App({name: values[-1].decode(errors="replace") for name, values in arguments}).view
+    except Exception:
+        # Panel would serve a blank page, and log nothing.
+        logging.getLogger(__name__).exception("A page could not be built")
+        return pn.pane.Str("Kalman Lab could not build this page, and its log says why.")

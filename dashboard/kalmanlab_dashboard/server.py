@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import logging
 import os
 import socket
 import threading
@@ -31,6 +32,7 @@ def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show
     host = "127.0.0.1" if address in _EVERY_INTERFACE else address
     allowed = allowed_origins([host, "localhost", "127.0.0.1", *origins], port)
     parent = os.getpid()
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     # Each visitor's job has a thread already, and more BLAS threads would only contend.
     with threadpool_limits(1), suppress(KeyboardInterrupt):
         server = get_server(
@@ -41,6 +43,9 @@ def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show
             websocket_origin=allowed,
             num_procs=workers,
             location=False,
+            # A proxy's login would otherwise be copied into each page's session token.
+            include_headers=[],
+            include_cookies=[],
             check_unused_sessions_milliseconds=5_000,
         )
         refusal = Rule(_NamesASession(), ErrorHandler, {"status_code": 403})

@@ -57,7 +57,7 @@ def control(parameter: param.Parameter) -> Any:
     """The widget that suits a parameter, linked to it both ways."""
     if isinstance(parameter, param.Number):
         return Slider.from_param(parameter)
-    common = {"sizing_mode": "stretch_width", "size": "small", "description": None}
+    common = {"sizing_mode": "stretch_width", "size": "small", "description": ""}
     if isinstance(parameter, param.Boolean):
         return pmui.Switch.from_param(parameter, margin=(4, 0, 4, 8), **common)
     return pmui.Select.from_param(parameter, margin=(10, 0, 6, 0), **common)
