@@ -100,7 +100,7 @@ class Body:
                 sep=r"\s+" if separator == " " else separator,
                 names=range(longest + 1),
                 index_col=False,
-                decimal="." if separator == "," else self.decimal or (",", ".")[separator != ";"],
+                decimal=self.decimal or ("," if separator == ";" else "."),
                 skipinitialspace=True,
                 na_values=MISSING,
                 keep_default_na=False,

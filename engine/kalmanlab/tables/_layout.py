@@ -15,6 +15,7 @@ from kalmanlab.tables._source import COMMENT, holds_cells, require_width
 SEPARATORS = ("\t", ";", "|", ",", " ")
 
 _Item = TypeVar("_Item")
+_SNIFFED_CHARACTERS = 30_000
 _UNIT = re.compile(
     r"[\[(].*[\])]|.{0,4}[°%/].{0,4}|deg ?[CF]?|[mµkMh]?(s|m|g|V|A|W|Wh|Pa|Hz|N|bar)"
     r"|sec|min|h|K|C|F|ppm|ppb|lux|lx|rpm|rad|-"
@@ -46,7 +47,8 @@ def find_layout(lines: list[str], separator: str | None) -> Layout:
     typical = _typical([row for row in rows if any(map(_is_value, row.cells))])
     if not typical:
         raise ValueError(
-            "The file holds no rows of numbers; expected a table with one row for each time step"
+            "Found no rows of numbers in the file; expected a table with one row for each time "
+            "step. If its rows have different numbers of cells, pass separator="
         )
     width = _width(typical)
     require_width(width - 1)  # The first may be an index, which does not count.
@@ -79,14 +81,14 @@ def _typical(items: list[_Item]) -> list[_Item]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    numeric = [line for line in lines if holds_cells(line) and re.search(r"\d", line)]
+    sample = _typical([line for line in lines if holds_cells(line) and re.search(r"\d", line)])
+    sample = sample[: _SNIFFED_CHARACTERS // max(map(len, sample), default=1)]
     # Padding is no part of a cell.
-    sample = [re.sub(r" ?([\t;|,]) ?", r"\1", re.sub(" +", " ", line)) for line in numeric]
+    text = "\n".join(re.sub(" +", " ", line).strip(" \n") for line in sample)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
-        text = "\n".join(line.strip(" \n") for line in _typical(sample))
-        return sniffer.sniff(text[:20_000], "".join(SEPARATORS)).delimiter
+        return sniffer.sniff(re.sub(r" ?([\t;|,]) ?", r"\1", text), "".join(SEPARATORS)).delimiter
     except csv.Error:
         return ";"  # There is none: the file is one column, which this leaves whole.
 

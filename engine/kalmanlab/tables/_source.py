@@ -23,7 +23,7 @@ File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%(?=[\s%a-zA-Z])|//|```)")
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_LONGEST_LINE = 100_000
+_LONGEST_LINE = 20_000
 _SHEET_ROWS = 2**20
 _ZIP_SIGNATURE = b"PK\x03\x04"
 

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kalmanlab._checks import Array, Seed, as_array, as_number, frozen
-from kalmanlab._linalg import psd_factor
 from kalmanlab.privacy import Release, empty_release
 from kalmanlab.tables._columns import Name, as_names, held, numbers
 from kalmanlab.tables._design import design
 from kalmanlab.tables._messages import Progress, quoted, report, stage
 from kalmanlab.tables._model import driven_part
+from kalmanlab.tables._transmission import transmit
 from kalmanlab.tables.timing import time_axis
 
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 Roles = dict[str, tuple[Name, ...]]
 
-_CHUNK = 2**14  # rows between two reports of progress
 _NEGLIGIBLE = 1e-6  # as a share of a column's variance
 
 
@@ -117,8 +116,9 @@ class Policy:
         y -= driven_part(self.response[:, self._places(self.sensors)], u)
         self._warn_of_another_step(table)
         shown = self._places(self.public)
-        estimate = self._estimate(y, np.random.default_rng(seed), progress)
-        estimate = estimate + driven_part(self.response[:, shown], u)
+        estimate, withheld = transmit(self.release, y, seed, progress)
+        self._warn_of_forecasts(y, withheld)
+        estimate += driven_part(self.response[:, shown], u)
         estimate = self.center[shown] + self.scale[shown] * estimate
         released = pd.DataFrame(estimate, table.index, list(self.public))
         if self.time in table.columns:
@@ -169,29 +169,14 @@ class Policy:
     def _places(self, names: tuple[Name, ...]) -> list[int]:
         return [(self.columns + self.inputs).index(name) for name in names]
 
-    def _estimate(self, y: Array, rng: np.random.Generator, progress: Progress) -> Array:
-        release = self.release
-        sensor_rng, channel_rng, cover_rng = rng.spawn(3)
-        # The promise counts on the model's sensor noise, so that noise is really added.
-        y = y + sensor_rng.standard_normal(y.shape) @ psd_factor(release.system.R).T
-        sender, chunks = release.stream(seed=channel_rng), []
-        for start in range(0, len(y), _CHUNK):
-            report(progress, 0.6 * start / len(y))
-            chunks.append(sender.send(y[start : start + _CHUNK]))
-        released = np.concatenate(chunks)
-        estimate = release.estimate(released).mean
-        if not (withheld := np.isnan(released)).any():
-            return estimate
-        if withheld.mean() > 0.5:
+    def _warn_of_forecasts(self, y: Array, withheld: float) -> None:
+        if withheld > 0.5:
             emptiest = self.sensors[np.isnan(y).sum(axis=0).argmax()]
             warnings.warn(
-                f"Missing cells, most of them in {quoted(emptiest)}, leave {withheld.mean():.0%} "
-                "of the estimates as mere forecasts. Fit a policy without that sensor",
+                f"Missing cells, most of them in {quoted(emptiest)}, leave {withheld:.0%} of the "
+                "estimates as mere forecasts. Fit a policy without that sensor",
                 stacklevel=3,
             )
-        # A bare forecast is smooth, and would show when a sensor was silent.
-        cover = cover_rng.standard_normal(released.shape) @ psd_factor(release.noise).T
-        return estimate + release.estimate(cover * withheld).mean
 
     def _warn_of_another_step(self, table: pd.DataFrame) -> None:
         if self.time in table.columns:

@@ -8,6 +8,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 import kalmanlab as kl
+from kalmanlab.tables import _transmission
 from support import recording
 
 OFFICE = {
@@ -322,3 +323,10 @@ def test_progress_rises_to_one(policy, earlier, later, roles):
         job((seen := []).append)
         assert seen == sorted(seen)
         assert seen[-1] == 1
+
+
+def test_chunks_join_up(policy, later, monkeypatch):
+    holed = later[:500].assign(light=later["light"].mask(later.index % 70 == 0))
+    whole = policy.apply(holed, seed=0)["temperature"]
+    monkeypatch.setattr(_transmission, "_CHUNK", 97)
+    np.testing.assert_allclose(policy.apply(holed, seed=0)["temperature"], whole, rtol=1e-9)

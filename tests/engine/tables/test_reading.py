@@ -1,3 +1,4 @@
+import contextlib
 import io
 import itertools
 import pickle
@@ -225,6 +226,7 @@ def test_ambiguity_names_its_cause_and_the_option(text, cause, option, column, a
     "text",
     [
         'a,b\n"1,234",0.5\n"12,345.5",1\n',
+        'a,b\n1.234,"0,5"\n"12.345,5",1\n',
         "a;b\n1.234;0,5\n12.345,5;1\n",
         "a;b\n1 234;0,5\n12 345,5;1\n",
     ],
@@ -324,7 +326,26 @@ def test_what_is_no_table_is_refused(kind):
 
 
 def test_the_widest_table_is_read():
-    assert read(pd.DataFrame(np.ones((3, 200))).add_prefix("y").to_csv()).shape == (3, 200)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 200)) + 9).add_prefix("y")
+    assert_same(read(table.to_csv()), table)
+    with pytest.raises(ValueError, match="limit is 200"):
+        read(pd.concat([table] * 3, axis=1).to_csv())
+
+
+def test_rows_that_leave_out_their_last_cells():
+    table = read("a,b,c\n1,2,3\n4,5\n6,7,8\n9\n1,2,3\n4,5,6\n", separator=",")
+    assert table.count().tolist() == [6, 5, 4]
+
+
+def test_damaged_files_raise_nothing_but_value_errors():
+    rng = np.random.default_rng(0)
+    texts = [form for form in FORMS.values() if isinstance(form, str)]
+    for _ in range(150):
+        text = list(texts[rng.integers(len(texts))][: rng.integers(1, 400)])
+        for place in rng.integers(len(text), size=3):
+            text[place] = rng.choice(list('",;\n \t#-:/9'))
+        with contextlib.suppress(ValueError):
+            assert len(read("".join(text), text_as_missing=True))
 
 
 def test_size_limit(tmp_path, monkeypatch):

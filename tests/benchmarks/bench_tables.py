@@ -1,0 +1,101 @@
+"""Reading a 100 MB file, protecting a million rows, and the attacks on the office recordings."""
+
+import io
+
+import numpy as np
+import pandas as pd
+from measure import best_time, peak_memory, print_table
+
+import kalmanlab as kl
+from support import RECORDINGS
+
+ROOM = {
+    "sensors": ["temperature", "humidity", "light", "co2"],
+    "public": "temperature",
+    "private": "occupancy",
+}
+OFFICE = {
+    "sensors": ["Temperature", "Humidity", "Light", "CO2"],
+    "public": "Temperature",
+    "private": "Occupancy",
+}
+
+
+def reading(log):
+    rows = []
+    for form, options in {"comma": {}, "semicolon": {"sep": ";", "decimal": ","}}.items():
+        header, body = log[:100_000].to_csv(index=False, **options).encode().split(b"\n", 1)
+        data = header + b"\n" + body * (100_000_000 // len(body))
+
+        def ours(data=data):
+            return kl.read_table(data)
+
+        def peer(data=data, options=options):
+            return pd.read_csv(io.BytesIO(data), parse_dates=["time"], **options)
+
+        times = [best_time(each, repeats=1) for each in (ours, peer)]
+        # Tracing every string is slow, so memory is measured on a quarter of the file.
+        part = data[: data.index(b"\n", len(data) // 4)]
+        memory = [peak_memory(lambda f=f, part=part: f(part)) / len(part) for f in (ours, peer)]
+        rows.append((form, len(data) / 1e6, *times, times[0] / times[1], *memory))
+    header = ("separator", "MB", "read_table, s", "pandas, told the form, s", "ratio")
+    print_table("Reading", (*header, "memory / file", "pandas memory / file"), rows)
+
+
+def scaling(log):
+    rows = []
+    for count in (100_000, 1_000_000):
+        table = log[:count]
+        policy = kl.protect_table(table, **ROOM)
+        released = policy.apply(table)
+        jobs = (
+            lambda t=table: kl.protect_table(t, **ROOM),
+            lambda t=table, p=policy: p.apply(t),
+            lambda t=table, p=policy: p.apply(t.assign(co2=t["co2"].mask(t.index % 10_000 == 9))),
+            lambda t=table, p=policy: kl.audit_table(p, t[: len(t) // 2], t[len(t) // 2 :]),
+            lambda r=released: kl.table_to_csv(r),
+        )
+        rows.append((f"{count:,}", *(best_time(job, repeats=1) for job in jobs)))
+    steps = ("protect_table", "apply", "apply, 1 cell in 10,000 missing", "audit_table", "export")
+    print_table("Seconds for each step", ("rows", *steps), rows)
+
+
+def office():
+    paths = [RECORDINGS / "occupancy" / f"{name}.txt" for name in ("datatraining", "datatest")]
+    if not all(path.exists() for path in paths):
+        print("\nThe office recordings are not present.")
+        return
+    training, test = map(kl.read_table, paths)
+    blocks = {
+        "datatraining → datatest": (training, test),
+        "the same, CO2 200 ppm higher": (training, test.assign(CO2=test["CO2"] + 200)),
+        "datatest → datatraining": (test, training),
+        "datatraining, first 5,000 rows → rest": (training[:5000], training[5000:]),
+        "datatraining, rest → first 3,000 rows": (training[3000:], training[:3000]),
+    }
+    rows = []
+    for name, (fit, held_out) in blocks.items():
+        policy = kl.protect_table(fit, **OFFICE)
+        rows.append((name, *figures(policy, kl.audit_table(policy, fit, held_out, seed=0))))
+    tightened = kl.tighten_policy(kl.protect_table(training, **OFFICE), training, test, seed=0)
+    rows.append(("the first, tightened", *figures(tightened.policy, tightened.audit)))
+    attacks = ("promised", "ridge", "trees", "all sensors", "temperature alone", "clock alone")
+    print_table(
+        "R² on Temperature (kept) and on Occupancy (the rest)",
+        ("trained → audited", "hide", "kept", *attacks),
+        rows,
+    )
+
+
+def figures(policy, audit):
+    e = audit.private["Occupancy"]
+    attacks = (e.release.linear, e.release.nonlinear, e.all_sensors.best, e.public_alone.best)
+    kept = audit.public["Temperature"].measured
+    return np.round([policy.hide, kept, e.promised, *attacks, e.clock_alone], 2).tolist()
+
+
+if __name__ == "__main__":
+    log = kl.example_table(days=3500)
+    reading(log)
+    scaling(log)
+    office()
