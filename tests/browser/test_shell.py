@@ -9,7 +9,7 @@ PUBLIC = "Public variance: lower is better"
 
 def test_a_bad_value_in_a_link_is_named_while_the_good_ones_apply(visit):
     markup = "<img src=x onerror=alert(1)>"
-    visitor = visit().open("nowhere", M="true", beta=10, gamma=markup, colour="red", theme="pink")
+    visitor = visit().open("nowhere", M="true", beta=100, gamma=markup, colour="red", theme="pink")
     for named in ("page=nowhere", "M=true", f"gamma={markup}", "colour", "theme=pink"):
         assert named in visitor.messages()
     assert "From 4 channels" in visitor.reading()
@@ -23,8 +23,8 @@ def test_pin_try_download_and_reset(visit):
     opening = visitor.plots()[PUBLIC]["now"]
     visitor.click("Pin")
     with visitor.redrawing():
-        visitor.click("Hide the private poles: β = 10")
-    assert visitor.slider("β").get_attribute("aria-valuetext") == "10"
+        visitor.click("Hide the private poles: β = 100")
+    assert visitor.slider("β").get_attribute("aria-valuetext") == "100"
     plot = visitor.plots()[PUBLIC]
     assert plot["now (pinned)"] == opening != plot["now"]
 

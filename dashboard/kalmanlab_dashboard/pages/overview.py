@@ -24,21 +24,22 @@ class OverviewPage(Page):
         <p class="math">minimise (public − β private)<sub>now</sub>
         + ε (public − γ private)<sub>next step</sub></p>
         <p>Two coupled machines share 12 sensors, and the second is private. The sensor releases
-        the M mixtures of them that minimise this sum of error variances. The variances are those of
-        a Kalman filter that knows the model and never looks back; the Protect page has an attacker
-        who does. The eavesdropper knows only the input, and identifies Â and B̂. Their error is the
-        share of a machine's first 30 Markov parameters that no read-out of that model reproduces.
-        That is one attack, not a guarantee: the coupling leaves a trace of the private machine in
-        the public one, which more patience or more samples can find.</p>"""
+        the M mixtures of them that minimise this sum of error variances. The variances are
+        those of a Kalman filter that knows the model and never looks back; the Protect page has
+        an attacker who does. The eavesdropper knows only the input, and identifies Â and B̂ by
+        looking back 10 samples. Their error is the share of a machine's first 30 Markov
+        parameters that no read-out of that model reproduces. That is one attack, not a
+        guarantee: the coupling leaves a trace of the private machine in the public one, which
+        more patience or more samples can find.</p>"""
     controls = {
         "Release": ["M", "beta", "gamma", "epsilon"],
         "Noise": ["process_noise", "measurement_noise"],
         "Simulation": ["patient", "seed"],
     }
     presets = {
-        "Hide the private poles: β = 10": {"beta": 10},
-        "Release too much: M = 10": {"beta": 10, "M": 10},
-        "Eavesdrop more patiently": {"beta": 10, "patient": True},
+        "Hide the private poles: β = 100": {"beta": 100},
+        "Release too much: M = 10": {"beta": 100, "M": 10},
+        "Eavesdrop more patiently": {"beta": 100, "patient": True},
     }
 
     def _build(self) -> list[Any]:

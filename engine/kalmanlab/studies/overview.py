@@ -21,9 +21,9 @@ _SENSORS = _MACHINES.system.outputs
 _LENGTHS = (500, 1000, 2000, 4000)
 _STEPS = 40
 _MARKOV_COUNT = 30
-_PAST_VALUES = 80  # that the eavesdropper regresses on, as `identify` does by default
-_FEWEST_LAGS = 10
-_SAME_POLE = 0.06  # about a fifth of the least distance between two true poles
+_LAGS = 10
+_PATIENT_VALUES = 160  # past values that a patient eavesdropper regresses on, over all channels
+_SAME_POLE = 0.15  # generous to the eavesdropper: nearly half way to the nearest other pole
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +49,8 @@ class OverviewStudy(Study):
 
     Examples
     --------
-    >>> study = OverviewStudy(beta=10)
-    >>> len(study.from_raw.poles), bool(study.from_release.private_error[-1] > 0.5)
+    >>> study = OverviewStudy(beta=100)
+    >>> len(study.from_raw.poles), bool(study.from_release.private_error[-1] > 0.8)
     (8, True)
     """
 
@@ -85,7 +85,7 @@ class OverviewStudy(Study):
         1.0, bounds=(0.001, 100), label="Measurement noise", doc="The variance r in R = r I."
     )
     patient = param.Boolean(
-        label="Patient eavesdropper", doc="Looks up to twice as far back, and finds fainter traces."
+        label="Patient eavesdropper", doc="Looks back 26 samples at M = 4, not 10."
     )
     seed = Draw()
 
@@ -163,7 +163,7 @@ class OverviewStudy(Study):
 
 
 def _eavesdrop(y: Array, u: Array, patient: bool) -> Eavesdropping:
-    lags = max(_FEWEST_LAGS, (2 if patient else 1) * _PAST_VALUES // (y.shape[1] + u.shape[1]))
+    lags = _PATIENT_VALUES // (y.shape[1] + u.shape[1]) if patient else _LAGS
     models = [first_model(y[:length], u[:length], lags=lags) for length in _LENGTHS]
     public, private = (
         frozen([_unexplained(states, model) for model in models])

@@ -19,17 +19,17 @@ def test_releasing_everything_gives_the_riccati_equations_variance():
 def test_raising_beta_removes_the_private_poles_and_raising_m_brings_them_back(seed):
     study = OverviewStudy(seed=seed)
     assert "all of the 4 public poles and all of the 4 private" in study.summary
-    study.beta = 10
+    study.beta = 100
     assert "all of the 4 public poles and none of the 4 private" in study.summary
-    assert study.from_release.private_error[-1] > 0.5 > 0.2 > study.from_release.public_error[-1]
+    assert study.from_release.private_error[-1] > 0.8 > 0.2 > study.from_release.public_error[-1]
     study.M = 10
     assert study.from_release.private_error[-1] < 0.15
 
 
-def test_the_eavesdropper_is_identify_with_its_defaults():
+def test_the_eavesdropper_is_identify_with_ten_lags():
     study = OverviewStudy()
     released = study.trajectory.y @ study.compression.compression[-1]
-    fit = kl.identify(released, study.trajectory.u, feedthrough=False)
+    fit = kl.identify(released, study.trajectory.u, lags=10, feedthrough=False)
     assert_allclose(study.from_release.poles, fit.system.poles())
 
 
