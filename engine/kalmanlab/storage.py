@@ -10,6 +10,7 @@ import numpy as np
 
 from kalmanlab.privacy import Compression, Release
 from kalmanlab.system import System
+from kalmanlab.tables import Policy
 
 FORMAT_VERSION = 1
 MAX_BYTES = 100 * 2**20
@@ -18,7 +19,7 @@ MAX_BYTES = 100 * 2**20
 _LONGEST_SIDE = 2000
 _MOST_ENTRIES_OVER_TIME = 50_000_000
 
-_KINDS: dict[str, type] = {"system": System, "release": Release}
+_KINDS: dict[str, type] = {"system": System, "release": Release, "policy": Policy}
 
 
 def save(thing: Any, path: str | os.PathLike[str]) -> None:
