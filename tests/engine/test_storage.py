@@ -41,11 +41,11 @@ def test_a_loaded_release_releases_the_same_values(make, tmp_path):
     assert to_json(loaded) == to_json(release)
 
 
-@pytest.mark.parametrize("inputs", [(), ("Heater",)])
+@pytest.mark.parametrize("inputs", [(), ("heater",)])
 def test_a_loaded_policy_releases_the_same_table(inputs, tmp_path):
     table = kl.example_table(days=3, seed=0)
-    roles = {"public": ["Temperature"], "private": ["Occupancy"], "inputs": inputs}
-    policy = kl.protect_table(table, sensors=["Temperature", "CO2"], hide=0.5, **roles)
+    roles = {"public": ["temperature"], "private": ["occupancy"], "inputs": inputs}
+    policy = kl.protect_table(table, sensors=["temperature", "co2"], hide=0.5, **roles)
     loaded = reloaded(policy, tmp_path)
     assert loaded.apply(table, seed=1).equals(policy.apply(table, seed=1))
     assert to_json(loaded) == to_json(policy)
