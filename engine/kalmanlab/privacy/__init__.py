@@ -7,10 +7,12 @@ from kalmanlab.privacy.design import protect
 from kalmanlab.privacy.release import PublicEstimate, Release
 from kalmanlab.privacy.streaming import Sender
 from kalmanlab.privacy.targets import UnreachableFloorError
+from kalmanlab.privacy.tradeoff import Frontier, floor_range, frontier
 
 __all__ = [
     "Audit",
     "Compression",
+    "Frontier",
     "PublicEstimate",
     "Release",
     "Sender",
@@ -19,6 +21,8 @@ __all__ = [
     "audit",
     "compress",
     "empty_release",
+    "floor_range",
+    "frontier",
     "noisy_release",
     "protect",
     "raw_release",

@@ -8,7 +8,10 @@ import numpy as np
 
 from kalmanlab._checks import Array, as_count, frozen
 from kalmanlab.privacy.compression import Compression
+from kalmanlab.privacy.models import Observer
 from kalmanlab.privacy.release import Release
+
+_ALL_BUT_LOST = 1e-5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +52,8 @@ def audit(release: Release | Compression, *, delays: int | Sequence[int] = (1, 5
     """The public and private variances under prediction, filtering, delay and full smoothing.
 
     Each is var(target[t] | release up to t + delay) in the steady state, for an attacker who
-    knows the system, the inputs and the rule. A compression is judged with its last matrix held.
+    knows the system, the inputs and the rule. A compression is judged with its last matrix held;
+    if it diverges, a runaway mode that this matrix has all but lost counts as infinite.
 
     Examples
     --------
@@ -63,17 +67,24 @@ def audit(release: Release | Compression, *, delays: int | Sequence[int] = (1, 5
     delay 1          1.346     7.012
     smoother         1.268     5.461
     """
-    if isinstance(release, Compression):
-        release = release.release()
-    if not isinstance(release, Release):
-        raise ValueError(
-            f"release is a {type(release).__name__}; expected a Release or a Compression"
-        )
+    observer = _observer(release)
     waits = sorted({as_count("delays", delay) for delay in np.ravel(delays).tolist()})
     named = {"prediction": -1, "filter": 0, **{f"delay {d}": d for d in waits}}
     every = [*named.values(), math.inf]
     public, private = (
-        frozen([release._observer.variances(targets, delay) for delay in every])
+        frozen([observer.variances(targets, delay) for delay in every])
         for targets in (release.public, release.private)
     )
     return Audit((*named, "smoother"), frozen(every), public, private)
+
+
+def _observer(release: Release | Compression) -> Observer:
+    if isinstance(release, Release):
+        return release._observer
+    if not isinstance(release, Compression):
+        raise ValueError(
+            f"release is a {type(release).__name__}; expected a Release or a Compression"
+        )
+    if release.system.time_varying or not release.diverges:
+        return release.release()._observer
+    return Observer.of(release.release()._model, _ALL_BUT_LOST)

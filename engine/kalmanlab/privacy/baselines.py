@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from kalmanlab._checks import as_number
 from kalmanlab.privacy.release import Release
-from kalmanlab.privacy.search import least_noise
 from kalmanlab.privacy.targets import UnreachableFloorError, margin
+from kalmanlab.privacy.trial import least_noise
 from kalmanlab.system import System, require_system
 
 
@@ -73,3 +73,17 @@ def noisy_release(
     if margin(target, release.private_variances) < 1:
         raise UnreachableFloorError(target, release.private_variances)
     return release
+
+
+def noisy_rival(release: Release) -> Release | None:
+    """White noise that meets the same floor, or None if there is none."""
+    try:
+        return noisy_release(
+            release.system,
+            public=release.public,
+            private=release.private,
+            floor=release.floor,
+            attacker=release.attacker,
+        )
+    except ValueError:
+        return None

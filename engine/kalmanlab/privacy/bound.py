@@ -6,20 +6,30 @@ import numpy as np
 
 from kalmanlab._checks import Array
 from kalmanlab.privacy.problem import pose
-from kalmanlab.privacy.search import noisier, public_estimate
-from kalmanlab.privacy.semidefinite import best_against_filter
+from kalmanlab.privacy.search import improved
+from kalmanlab.privacy.semidefinite import QUICK_STATES, best_against_filter
+from kalmanlab.privacy.spectral import bound_against_smoother
 from kalmanlab.privacy.targets import Floor
-from kalmanlab.system import System
+from kalmanlab.privacy.trial import noisier, public_estimate
+from kalmanlab.system import System, require_constant
 
 
 def lower_bound(
     system: System, public: Array, private: Array, floor: Floor, attacker: str
 ) -> float:
-    """A smoother knows more than a filter, so the filter's bound holds for both."""
+    """The value of a dual solution, which is a true bound however far its solver got."""
+    require_constant(system, "bound")
     problem = pose(system, public, private, floor, attacker)
     if np.isinf(problem.floors).any():
         return math.inf
     free = public_estimate(problem)
     if free.margin >= 1:
         return problem.raw_public_variance
-    return best_against_filter(noisier(free)).bound
+    reference = improved(noisier(free))
+    if attacker == "filter":
+        return best_against_filter(reference).bound
+    bound = bound_against_smoother(reference.normalised())
+    if len(problem.A) <= QUICK_STATES:
+        # A smoother knows more than a filter, so the filter's bound holds against it too.
+        bound = max(bound, best_against_filter(reference).bound)
+    return bound

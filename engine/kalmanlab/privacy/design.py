@@ -1,18 +1,18 @@
 """Design the release that costs the receiver least, for a given floor on privacy."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, as_choice, as_count
-from kalmanlab.privacy.baselines import empty_release
+from kalmanlab.privacy.baselines import empty_release, noisy_rival
+from kalmanlab.privacy.filters import poles_like
 from kalmanlab.privacy.models import widened
 from kalmanlab.privacy.problem import pose
 from kalmanlab.privacy.release import Release
-from kalmanlab.privacy.search import Trial, improved, noisier, public_estimate
-from kalmanlab.privacy.semidefinite import best_against_filter
+from kalmanlab.privacy.search import Progress, improved
+from kalmanlab.privacy.semidefinite import QUICK_STATES, best_against_filter
 from kalmanlab.privacy.startup import masking_noise
 from kalmanlab.privacy.steady import require_steady_state
 from kalmanlab.privacy.targets import (
@@ -23,9 +23,11 @@ from kalmanlab.privacy.targets import (
     as_targets,
     margin,
 )
+from kalmanlab.privacy.trial import Trial, noisier, public_estimate
 from kalmanlab.system import System, require_constant
 
-Progress = Callable[[float], None]
+_MOST_STATES = 64
+_MOST_MEMORY = 48  # states, over all the private targets
 
 
 def protect(
@@ -35,7 +37,7 @@ def protect(
     private: ArrayLike,
     floor: ArrayLike,
     attacker: str = "smoother",
-    memory: int = 6,
+    memory: int = 8,
     progress: Progress | None = None,
 ) -> Release:
     """Find the release that solves::
@@ -43,8 +45,9 @@ def protect(
         minimise    the receiver's filter variance of the public targets
         subject to  the attacker's variance of the private targets ≥ floor
 
-    in the steady state. The system must be constant in time. It may be unstable, and may have
-    exact sensors, a singular Q and correlated noise. The same arguments give the same release.
+    in the steady state. The system must be constant in time, with at most 64 states. It may be
+    unstable, and may have exact sensors, a singular Q and correlated noise. The same arguments
+    give the same release.
 
     Parameters
     ----------
@@ -55,7 +58,7 @@ def protect(
         A smoother uses the whole release, and a filter only what has been released so far.
     memory : int from 0 to 32
         Against a smoother, how many summaries of each private target's past the sender may use.
-        More come nearer to the bound, and take longer.
+        More come nearer to the bound, and take longer. At most 48 are used in all.
     progress : callable, optional
         Is called often, with the share of the work that is done. It may raise to cancel.
 
@@ -76,6 +79,7 @@ def protect(
     floor = as_floor(floor, len(hidden))
     attacker = as_choice("attacker", attacker, DELAY_OF)
     memory = as_count("memory", memory, least=0, most=32)
+    as_count("the system's number of states", system.states, most=_MOST_STATES)
     require_steady_state(system, "protect")
     report = progress or (lambda share: None)
     report(0.0)
@@ -83,20 +87,39 @@ def protect(
     nothing = empty_release(system, public=shown, private=hidden, attacker=attacker)
     nothing = nothing.replace(floor=floor)
     trial = public_estimate(pose(system, shown, hidden, floor, attacker))
-    if trial.margin < 1:
-        trial = noisier(trial)
-        if trial.margin < 1:
-            return _last_resort(nothing, trial, floor)
+    if trial.margin >= 1:
+        release = _verified(nothing, trial, floor)
+    elif (trial := noisier(trial)).margin < 1:
+        release = _last_resort(nothing, trial, floor)
+    else:
         trial = improved(trial, part_of(report, 0.05, 0.3))
-        if attacker == "filter":
-            trial = _checked_against_optimum(trial, part_of(report, 0.6, 0.95))
-        elif memory:
-            problem = pose(system, shown, hidden, floor, attacker, _memory_poles(trial, memory))
+        if attacker == "filter" and len(trial.problem.A) <= QUICK_STATES:
+            trial = _checked_against_optimum(trial, part_of(report, 0.6, 0.9))
+        elif attacker == "smoother" and memory:
+            each = min(memory, _MOST_MEMORY // len(trial.problem.private))
+            poles = poles_like(trial.filter.closed, each)
+            problem = pose(system, shown, hidden, floor, attacker, poles)
             start = Trial(problem, widened(trial.readout, len(problem.A)), trial.noise)
-            trial = improved(noisier(start), part_of(report, 0.3, 0.95))
-    release = _verified(nothing, trial, floor)
+            trial = improved(noisier(start), part_of(report, 0.3, 0.9))
+        release = _verified(nothing, trial, floor)
+        white = noisy_rival(release)
+        if white is not None and white.public_variance < release.public_variance:
+            release = white
     report(1.0)
     return release
+
+
+def highest_floor(system: System, public: Array, private: Array, attacker: str) -> float:
+    """The highest summed floor that `protect` can meet, which may be infinite."""
+    nothing = empty_release(system, public=public, private=private, attacker=attacker)
+    if np.isfinite(nothing.public_variance) or np.isfinite(nothing.private_variance):
+        return nothing.private_variance
+    # The receiver must track a mode that never decays, which the private targets share. A filter
+    # can be kept from it by noise, but a smoother only if the mode does not grow.
+    most = noisier(public_estimate(pose(system, public, private, 1e100, attacker)))
+    if most.margin >= 1 or most.margin > 1.5 * most.with_noise(most.noise / 100).margin:
+        return np.inf
+    return float(most.private_variances[0])
 
 
 def part_of(report: Progress, start: float, end: float) -> Progress:
@@ -115,10 +138,6 @@ def _checked_against_optimum(trial: Trial, report: Progress) -> Trial:
     except ValueError:
         return trial
     return min(trial, improved(start, report), key=Trial.rank)
-
-
-def _memory_poles(trial: Trial, count: int) -> Array:
-    return np.zeros(count)
 
 
 def _written(like: Release, trial: Trial) -> Release:
@@ -148,7 +167,12 @@ def _with_masked_start(release: Release, floor: Floor) -> Release:
     if release._estimator is None or not np.any(floor):
         return release
     noise = masking_noise(
-        release._estimator, release._observer, release.private, floor, release.attacker
+        release._estimator,
+        release._observer,
+        release.system.P0,
+        release.private,
+        floor,
+        release.attacker,
     )
     return release.replace(start_noise=noise)
 

@@ -7,7 +7,14 @@ from scipy.linalg import block_diag
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
-from kalmanlab.privacy.steady import Part, SteadyFilter, filter_of, visible_part
+from kalmanlab.privacy.steady import (
+    FAINT,
+    Part,
+    SteadyFilter,
+    filter_of,
+    lyapunov_factor,
+    visible_part,
+)
 from kalmanlab.privacy.targets import variances
 from kalmanlab.system import System, during, noise_covariance
 
@@ -30,15 +37,33 @@ class Observer:
     filter: SteadyFilter
 
     @classmethod
-    def of(cls, model: System) -> "Observer":
-        part = visible_part(model, model.C)
+    def of(cls, model: System, faint: float = FAINT) -> "Observer":
+        part = visible_part(model, model.C, faint=faint, aligned=True)
         return cls(part, filter_of(part.system))
 
     def variances(self, targets: Array, delay: float) -> Array:
         """Each target's variance given the outputs up to `delay` steps later."""
         rows = widened(targets, len(self.part.lift))
-        finite = variances(rows @ self.part.lift, self.filter.cov(delay))
+        within = rows @ self.part.lift
+        if delay > 0:
+            finite = ((within @ self._smoothing_error(delay)) ** 2).sum(axis=1)
+        else:
+            finite = variances(within, self.filter.prior if delay else self.filter.posterior)
         return np.where(self.part.misses(rows), np.inf, finite)
+
+    def _smoothing_error(self, delay: float) -> Array:
+        """A factor of its covariance, which can be 1e15 times smaller than the filter's."""
+        f, system = self.filter, self.part.system
+        P, N = f.prior, f.hindsight()
+        w, z = np.split(psd_factor(noise_covariance(system, 1)), [system.states])
+        # The smoother errs by what it leaves of the prediction error, and by later noises.
+        misleading = system.C.T @ np.linalg.solve(f.innovation, z)
+        misleading += f.closed.T @ N @ (w - f.predictor_gain @ z)
+        left = (np.eye(len(P)) - P @ N) @ psd_factor(P)
+        parts = [left, P @ lyapunov_factor(f.closed.T, misleading)]
+        if np.isfinite(delay):
+            parts.append(P @ np.linalg.matrix_power(f.closed.T, int(delay) + 1) @ psd_factor(N))
+        return np.hstack(parts)
 
 
 def widened(rows: Array, states: int) -> Array:

@@ -4,6 +4,7 @@ The white innovations e are all that the sender learns, so a release can be take
 of ŝ plus noise. The receiver's error is then its error in ŝ plus the sender's, which is fixed.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.linalg import block_diag, solve_triangular
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
+from kalmanlab.privacy.filters import filter_bank
 from kalmanlab.privacy.models import widened, with_memory
 from kalmanlab.privacy.steady import complement, filter_of, lasting_modes_unseen, visible_part
 from kalmanlab.privacy.targets import Floor, variances
@@ -56,7 +58,7 @@ def pose(
     private: Array,
     floor: Floor,
     attacker: str,
-    memory_poles: Array | None = None,
+    memory_poles: Iterable[complex] = (),
 ) -> Problem:
     """Pose the problem. Each memory pole adds a state for each private target that has a floor."""
     n = system.states
@@ -76,7 +78,7 @@ def pose(
     binding = (sums @ infinite == 0) & (np.atleast_1d(floor) > 0)
     counted = sums[binding].any(axis=0)
 
-    chain_A, chain_B = _orthonormal_chain(np.zeros(0) if memory_poles is None else memory_poles)
+    chain_A, chain_B = filter_bank(memory_poles)
     memory_A: Array = np.kron(chain_A, np.eye(counted.sum())).astype(float)
     memory_B = np.kron(chain_B, private[counted] / length[counted, None])
     model = with_memory(part.system, memory_A, memory_B @ part.lift)
@@ -122,16 +124,3 @@ def _with_noise_in_state(system: System) -> System:
         R=np.zeros((p, p)),
         P0=block_diag(system.P0, system.R),
     )
-
-
-def _orthonormal_chain(poles: Array) -> tuple[Array, Array]:
-    """All-pass sections in series, whose states are orthonormal filters. Poles at 0 are delays."""
-    A, B = np.zeros((len(poles), len(poles))), np.zeros((len(poles), 1))
-    from_states, from_input = np.zeros(len(poles)), 1.0
-    for j, pole in enumerate(poles):
-        gain = np.sqrt(1 - pole**2)
-        A[j], B[j] = gain * from_states, gain * from_input
-        A[j, j] = pole
-        from_states, from_input = -pole * from_states, -pole * from_input
-        from_states[j] = gain
-    return A, B

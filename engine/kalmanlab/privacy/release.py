@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_array, as_choice, as_inputs, as_series, frozen
-from kalmanlab._linalg import psd_factor
+from kalmanlab._linalg import psd_factor, spectral_radius
 from kalmanlab.privacy.bound import lower_bound
 from kalmanlab.privacy.models import (
     Estimator,
@@ -264,4 +264,6 @@ def _matrices(system: System, **given: ArrayLike | None) -> dict[str, Array]:
         if array.shape != shape and not scheduled:
             raise ValueError(f"{name} has shape {array.shape}; expected {shape}")
         arrays[name] = frozen(_covariance(name, array) if "noise" in name else array.copy())
+    if (radius := spectral_radius(arrays["memory_A"])) >= 1:
+        raise ValueError(f"memory_A has a pole of magnitude {radius:.3g}; expected all below 1")
     return arrays

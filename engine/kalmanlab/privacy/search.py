@@ -1,254 +1,162 @@
-"""Search over readouts and noise, with exact gradients through the Riccati equation."""
+"""Descend to the readout and noise that cost the receiver least.
 
-from collections.abc import Callable
+This is sequential quadratic programming. SciPy's takes a step even when its line search has
+failed, and here that often lands beyond a ridge, on a release that tells the receiver nothing.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 
 import numpy as np
-from scipy.linalg import eigh
 
 from kalmanlab._checks import Array
-from kalmanlab._linalg import correlation, gram, symmetrized
-from kalmanlab.privacy.problem import Problem
-from kalmanlab.privacy.steady import lyapunov, steady_filter
+from kalmanlab._linalg import gram, psd_factor
+from kalmanlab.privacy.trial import Trial, noisier, whitening
 
-# Every channel has at least this share of noise, which keeps the receiver's filter well defined.
-LEAST_NOISE = 1e-9
-_ITERATIONS = 200
+Progress = Callable[[float], None]
 
-
-class Trial:
-    """What the release ``readout ŝ + noise`` achieves, and how that changes with both."""
-
-    def __init__(
-        self, problem: Problem, readout: Array, noise: Array, gain: Array | None = None
-    ) -> None:
-        self.problem, self.readout, self.noise = problem, readout, noise
-        self.filter = steady_filter(problem.A, readout, gram(problem.B), noise, gain=gain)
-        lost = ((problem.public @ self.filter.posterior) * problem.public).sum()
-        self.public_variance = problem.raw_public_variance + max(float(lost), 0)
-
-    @cached_property
-    def private_variances(self) -> Array:
-        """One for each floor."""
-        p = self.problem
-        each = p.raw_private_variances + ((p.private @ self.filter.posterior) * p.private).sum(1)
-        if p.looks_back:
-            back = self._looking_back
-            carried = back.rows @ back.prior @ back.closed.T
-            each = each - ((carried @ back.hindsight) * carried).sum(axis=1)
-        return p.sums @ each
-
-    @property
-    def margin(self) -> float:
-        """The least ratio of a private variance to its floor."""
-        return float((self.private_variances / self.problem.floors).min(initial=np.inf))
-
-    def rank(self) -> tuple[bool, float]:
-        """Sorts the releases that meet the floors first, and then by what they cost."""
-        return self.margin < 1, self.public_variance
-
-    def gradients(self) -> tuple[Array, Array]:
-        """Those of the public variance and then of each private one, by readout and by noise."""
-        p, f = self.problem, self.filter
-        E, J, n = f.prior, f.information, len(p.A)
-        weights = gram(p.public.T)[None]
-        if not p.looks_back:
-            weights = np.concatenate([weights, _weights(p.sums, p.private)])
-        kept = np.eye(n) - E @ J
-        by_prior, by_information = kept.T @ weights @ kept, -E @ weights @ E
-        if p.looks_back:
-            direct, through = (each[:, :n, :n] for each in self._looking_back.gradients(p.sums))
-            by_prior = np.concatenate([by_prior, direct - J @ through @ J])
-            by_information = np.concatenate([by_information, through])
-        # More information now also shrinks every later prior.
-        ahead = p.A @ E
-        by_information = by_information - ahead.T @ lyapunov(f.closed.T, by_prior) @ ahead
-        G = np.linalg.solve(f.innovation, self.readout)
-        return 2 * G @ by_information @ kept.T, -G @ by_information @ G.T
-
-    def normalised(self) -> "Trial":
-        """The same release, with independent noises and innovations of unit variance."""
-        shares, axes = eigh(self.noise, self.filter.innovation)
-        noise = np.diag(np.maximum(shares, LEAST_NOISE))
-        gain = self.filter.predictor_gain @ self.filter.innovation @ axes
-        return Trial(self.problem, axes.T @ self.readout, noise, gain)
-
-    def with_noise(self, noise: Array) -> "Trial":
-        return Trial(self.problem, self.readout, noise, self.filter.predictor_gain)
-
-    @cached_property
-    def _looking_back(self) -> "_Smoother":
-        p, f = self.problem, self.filter
-        n, rest = len(p.A), len(p.error_cov)
-        transition, prior, information = np.zeros((3, n + rest, n + rest))
-        transition[:n, :n], transition[n:, n:] = p.A, p.error_transition
-        transition[:n, n:] = p.B @ p.error_to_innovation
-        prior[:n, :n], prior[n:, n:], information[:n, :n] = f.prior, p.error_cov, f.information
-        closed = transition.copy()
-        closed[:n, :n] = f.closed
-        rows = np.hstack([p.private, p.error_private])
-        hindsight = lyapunov(closed.T, information)
-        return _Smoother(rows, transition, prior, information, closed, hindsight)
+# Each round starts afresh, in coordinates that suit where the last one ended.
+_ROUNDS = 5
+_STEPS = 50
 
 
-@dataclass(frozen=True)
-class _Smoother:
-    """The attacker's errors in ŝ and in ε, whose smoothed covariance is P - P hindsight P."""
-
-    rows: Array
-    transition: Array
-    prior: Array
-    information: Array
-    closed: Array
-    hindsight: Array
-
-    def gradients(self, sums: Array) -> tuple[Array, Array]:
-        """By the prior and by the information of one step, each with the other held."""
-        W, P, N = _weights(sums, self.rows), self.prior, self.hindsight
-        reach = lyapunov(self.closed, P @ W @ P)
-        onward = reach @ (self.closed.T @ N @ self.transition)
-        by_prior = W + 2 * symmetrized(self.information @ onward - N @ P @ W)
-        return by_prior, 2 * symmetrized(onward @ P) - reach
-
-
-def public_estimate(problem: Problem) -> Trial:
-    """Release the sender's estimate of the public targets, with next to no noise."""
-    trial = Trial(problem, problem.public, np.diag(_channel_sizes(problem)))
-    signal = np.diagonal(trial.readout @ trial.filter.prior @ trial.readout.T)
-    return trial.with_noise(LEAST_NOISE * np.diag(np.where(signal > 0, signal, 1)))
-
-
-def noisier(trial: Trial) -> Trial:
-    """Add the least noise that meets the floors. If none does, return the nearest miss."""
-
-    def at(level: float) -> Trial:
-        return trial.with_noise(trial.noise + level * trial.filter.innovation)
-
-    return at(least_noise(lambda level: at(level).margin))
-
-
-def least_noise(margin_at: Callable[[float], float]) -> float:
-    """The least level, in units near 1, whose margin is 1 or more. Failing that, the best tried."""
-    from scipy.optimize import brentq
-
-    margins: dict[float, float] = {}
-
-    def excess(level: float) -> float:
-        if level not in margins:
-            margins[level] = min(margin_at(level), 1e9)
-        return margins[level] - 1
-
-    low = 0.0
-    if excess(low) >= 0:
-        return low
-    # Levels stop where the margin does not respond, or where float64 loses track of the filter.
-    with suppress(ValueError):
-        for level in (100.0**power for power in range(-5, 13)):
-            if excess(level) >= 0:
-                brentq(excess, low, level, xtol=1e-16, rtol=1e-9, disp=False)
-                break
-            if level > 1e4 and margins[level] < (1 + 1e-6) * margins[low]:
-                break
-            low = level
-    return min((level for level in margins if margins[level] >= 1), default=low)
-
-
-def improved(start: Trial, tick: Callable[[float], None]) -> Trial:
-    """Descend from a release that meets the floors to one that also does, and is no worse."""
-    from scipy.optimize import minimize
-
-    descent = _Descent(start.normalised())
-    count = iter(range(_ITERATIONS))
-    minimize(
-        lambda x: descent.values(x)[0],
-        descent.x,
-        jac=lambda x: descent.slopes(x)[0],
-        constraints={
-            "type": "ineq",
-            "fun": lambda x: descent.values(x)[1:],
-            "jac": lambda x: descent.slopes(x)[1:],
-        },
-        method="SLSQP",
-        options={"maxiter": _ITERATIONS, "ftol": 1e-8},
-        callback=lambda _: tick(1 - 0.97 ** next(count, _ITERATIONS)),
-    )
-    candidates = [start]
-    for trial in (descent.last, descent.best):
+def improved(start: Trial, progress: Progress = lambda share: None) -> Trial:
+    """From a release that meets the floors, find one that also does, and is no worse."""
+    best = trial = start
+    for done in range(_ROUNDS):
+        before = best.public_variance
+        for step, reached in enumerate(islice(_descent(trial), _STEPS)):
+            trial = reached
+            # Most searches end early, so each step covers a share of what is left.
+            progress(1 - 0.98 ** (done * _STEPS + step))
         with suppress(ValueError):
-            candidates.append(noisier(trial.normalised()))
-    return min(candidates, key=Trial.rank)
+            best = min(best, noisier(trial.normalised()), key=Trial.rank)
+        if done and best.public_variance > (1 - 1e-4) * before:
+            break
+    return best
 
 
-class _Descent:
-    """The logarithms of the variances, as functions of well-scaled coordinates x."""
+class _Chart:
+    """Coordinates x around a release, in which a unit step in any direction matters about alike."""
 
-    def __init__(self, start: Trial) -> None:
-        self.best = self.last = self._start = start
-        self._axes = whitening(start.filter.prior)
+    def __init__(self, origin: Trial) -> None:
+        self.origin, self._axes = origin, whitening(origin.filter.prior)
+        # The receiver's filter may amplify a change to one channel far more than one to another.
+        gain = origin.filter.predictor_gain
+        amplified = np.eye(gain.shape[1]) + gain.T @ origin.filter.hindsight() @ gain
+        self._mix = np.linalg.inv(np.linalg.cholesky(amplified)).T
         # A channel with no noise at all sits where the gradient by its deviation vanishes.
-        deviations = np.sqrt(start.noise.diagonal() + 1e-4)
-        self.x = np.hstack([np.zeros((len(deviations), len(self._axes))), np.diag(deviations)])
-        self.x = self.x.ravel()
-        self._at, self._slopes = np.full_like(self.x, np.nan), np.zeros(0)
-        self._failed = False
+        self._factor = psd_factor(origin.noise + 1e-4 * gram(self._mix))
+        self._least_noise = origin.least_share * gram(self._mix)
+        self._scales = np.concatenate([[origin.public_variance], origin.problem.floors])
+        self.size = len(amplified) * (len(self._axes) + len(amplified))
 
-    def values(self, x: Array) -> Array:
-        self._move(x)
-        if self._failed:
-            return np.concatenate([[50.0], np.full(len(self.last.problem.floors), -50.0)])
-        return np.log(self._variances() / self._references())
+    def trial(self, x: Array, near: Trial) -> Trial:
+        readout, factor = self._rule(x)
+        noise = gram(factor) + self._least_noise
+        return Trial(near.problem, readout, noise, near.filter.predictor_gain)
 
-    def slopes(self, x: Array) -> Array:
-        self._move(x)
-        if not self._slopes.size:
-            by_readout, by_noise = self.last.gradients()
-            by_factor = 2 * by_noise @ self._split(x)[1]
-            both = np.concatenate([by_readout @ self._axes.T, by_factor], axis=-1)
-            self._slopes = both.reshape(len(both), -1) / self._variances()[:, None]
-        return self._slopes
+    def values(self, trial: Trial) -> Array:
+        """The logarithms of the public variance, and of each private one over its floor."""
+        return np.log(self._variances(trial) / self._scales)
 
-    def _references(self) -> Array:
-        return np.concatenate([[self._start.public_variance], self._start.problem.floors])
+    def slopes(self, x: Array, trial: Trial) -> Array:
+        by_readout, by_noise = trial.gradients()
+        parts = [by_readout @ self._axes.T, 2 * by_noise @ self._rule(x)[1]]
+        both = self._mix.T @ np.concatenate(parts, axis=-1)
+        return both.reshape(len(both), -1) / self._variances(trial)[:, None]
 
-    def _variances(self) -> Array:
-        found = np.concatenate([[self.last.public_variance], self.last.private_variances])
-        return np.maximum(found, 0) + 1e-10 * self._references()
+    def _variances(self, trial: Trial) -> Array:
+        found = np.concatenate([[trial.public_variance], trial.private_variances])
+        return np.maximum(found, 0) + 1e-12 * self._scales
 
-    def _split(self, x: Array) -> list[Array]:
-        return np.split(x.reshape(len(self._start.noise), -1), [len(self._axes)], axis=1)
+    def _rule(self, x: Array) -> tuple[Array, Array]:
+        """The readout, and a factor of the noise."""
+        change, n = self._mix @ x.reshape(len(self._mix), -1), len(self._axes)
+        return self.origin.readout + change[:, :n] @ self._axes, self._factor + change[:, n:]
 
-    def _move(self, x: Array) -> None:
-        if np.array_equal(x, self._at):
+
+def _descent(start: Trial) -> Iterator[Trial]:
+    """Yield each step, until none helps or float64 loses track of the receiver's filter."""
+    with suppress(ValueError):
+        yield from _steps(_Chart(_revived(start)))
+
+
+def _steps(chart: _Chart) -> Iterator[Trial]:
+    x, inverse_hessian = np.zeros(chart.size), np.eye(chart.size)
+    trial = chart.trial(x, chart.origin)
+    values, slopes = chart.values(trial), chart.slopes(x, trial)
+    while True:
+        prices = _prices(values, slopes, inverse_hessian)
+        weights = np.concatenate([[1], -prices])
+        gradient = weights @ slopes
+        direction = -inverse_hessian @ gradient
+        merit, expected = _merit(values, prices), gradient @ direction
+        if -expected < 1e-9 and np.abs(_shortfall(values, prices)).max() < 1e-8:
             return
-        self._at, self._slopes, self._failed = x.copy(), np.zeros(0), True
-        change, factor = self._split(x)
-        readout = self._start.readout + change @ self._axes
-        noise = gram(factor) + LEAST_NOISE * np.eye(len(factor))
-        for gain in (self.last.filter.predictor_gain, None):
+        reach = (0.5 + np.linalg.norm(x)) / np.linalg.norm(direction)
+        for length in min(1, reach) * 0.4 ** np.arange(16):
+            # A step that the last gain cannot follow is too long.
             with suppress(ValueError):
-                trial = Trial(self._start.problem, readout, noise, gain)
-                if trial.margin > 1 - 1e-4 and trial.public_variance < self.best.public_variance:
-                    self.best = trial
-                self.last, self._failed = trial, False
-                return
+                tried = chart.trial(x + length * direction, trial)
+                if _merit(chart.values(tried), prices) < merit + 1e-4 * length * expected:
+                    break
+        else:
+            return
+        x, trial = x + length * direction, tried
+        values, slopes = chart.values(trial), chart.slopes(x, trial)
+        change = weights @ slopes - gradient
+        inverse_hessian = _updated(inverse_hessian, length * direction, change, -length * gradient)
+        yield trial
 
 
-def whitening(cov: Array) -> Array:
-    """Rows that read independent unit-variance parts, less those that rounding would swamp."""
-    size = np.diagonal(cov)
-    alive = size > 1e-20 * size.max()
-    deviation, scaled = correlation(cov * np.outer(alive, alive))
-    values, axes = np.linalg.eigh(scaled)
-    keep = values > 1e-10
-    return (axes[:, keep] / np.sqrt(values[keep] + 1e-7)).T * alive / np.where(alive, deviation, 1)
+def _prices(values: Array, slopes: Array, inverse_hessian: Array) -> Array:
+    """The multipliers of the quadratic model, with the floors made linear."""
+    from scipy.optimize import nnls
+
+    products = slopes[1:] @ inverse_hessian @ slopes.T
+    curvature = products[:, 1:]
+    root = np.linalg.cholesky(curvature + np.diag(1e-10 * curvature.diagonal() + 1e-30))
+    return nnls(root.T, np.linalg.solve(root, products[:, 0] - values[1:]))[0]
 
 
-def _weights(sums: Array, rows: Array) -> Array:
-    return (rows.T * sums[:, None]) @ rows
+def _shortfall(values: Array, prices: Array) -> Array:
+    """How far each floor is missed, or overshot although it has a price."""
+    return np.where(prices > 0, values[1:], np.minimum(values[1:], 0))
 
 
-def _channel_sizes(problem: Problem) -> Array:
-    size = (problem.public**2).sum(axis=1) * (problem.B**2).sum()
-    return np.where(size > 0, size, 1)
+def _merit(values: Array, prices: Array) -> float:
+    shortfall = _shortfall(values, prices)
+    return values[0] - prices @ values[1:] + (1 + 5 * prices.sum()) * shortfall @ shortfall
+
+
+def _updated(inverse_hessian: Array, step: Array, change: Array, predicted: Array) -> Array:
+    """The BFGS update, with the gradient's change damped towards the predicted one (Powell)."""
+    found, expected = step @ change, step @ predicted
+    if found < 0.2 * expected:
+        share = 0.8 * expected / (expected - found)
+        change = share * change + (1 - share) * predicted
+    scaled, image = step / (step @ change), inverse_hessian @ change
+    half = np.outer(scaled, (step + (change @ image) * scaled) / 2 - image)
+    return inverse_hessian + half + half.T
+
+
+def _revived(trial: Trial) -> Trial:
+    """Point any channel that has become pure noise at what is most worth revealing.
+
+    Its own gradient is zero, so that a descent would never bring it back.
+    """
+    trial = trial.normalised()
+    (dead,) = np.nonzero(trial.noise.diagonal() > 0.999)
+    if not 0 < len(dead) < len(trial.noise):
+        return trial
+    E, J = trial.filter.prior, trial.filter.information
+    axes = whitening(E)
+    unseen = axes @ (np.eye(len(E)) - E @ J)
+    cost = np.tensordot(np.concatenate([[1], -trial.prices()]), trial.by_information, 1)
+    values, vectors = np.linalg.eigh(unseen @ cost @ unseen.T)
+    worthwhile = vectors.T[values < -1e-6 * trial.public_variance][: len(dead)]
+    readout = trial.readout.copy()
+    readout[dead[: len(worthwhile)]] = 0.2 * worthwhile @ axes
+    return Trial(trial.problem, readout, trial.noise).normalised() if len(worthwhile) else trial

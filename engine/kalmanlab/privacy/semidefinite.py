@@ -12,7 +12,10 @@ from scipy.linalg import eigh
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor, spectral_radius
-from kalmanlab.privacy.search import LEAST_NOISE, Trial, whitening
+from kalmanlab.privacy.trial import Trial, whitening
+
+# The program takes n⁶ operations, which up to this size is a fraction of a second.
+QUICK_STATES = 14
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def best_against_filter(reference: Trial) -> Optimum:
     slack = cost - np.tensordot(prices, gains, 1) + theta - A.T @ theta @ A
     values, vectors = np.linalg.eigh(slack)
     violation = np.minimum(values, 0) @ (1 + 2 * np.abs(np.diagonal(vectors.T @ E.value @ vectors)))
-    least = prices @ needed - np.vdot(theta, fresh) + violation
+    least = (1 - 1e-6) * (prices @ needed - np.vdot(theta, fresh)) + violation
     readout, noise = _attaining(E.value, A @ E.value @ A.T + fresh)
     return Optimum(p.raw_public_variance + unit * max(float(least), 0), readout @ axes, noise)
 
@@ -80,5 +83,5 @@ def _attaining(posterior: Array, prior: Array) -> tuple[Array, Array]:
     """The readout and noise that take the receiver from `prior` to `posterior`."""
     left, axes = eigh(posterior, prior + 1e-8 * np.eye(len(prior)))
     count = max(np.count_nonzero(left < 1 - 1e-6), 1)
-    left = np.clip(left[:count], LEAST_NOISE, 1)
+    left = np.clip(left[:count], 1e-9, 1)
     return (axes[:, :count] * np.sqrt(1 - left)).T, np.diag(left)

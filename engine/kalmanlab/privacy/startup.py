@@ -19,14 +19,16 @@ _TOLERANCE = 1e-6
 
 
 def masking_noise(
-    sender: Estimator, observer: Observer, private: Array, floor: Floor, attacker: str
+    sender: Estimator, observer: Observer, P0: Array, private: Array, floor: Floor, attacker: str
 ) -> Array:
-    """The start noise that keeps the floor if P0 is the receiver's steady prediction covariance.
+    """The start noise that keeps the floor from the first step, as far as P0 allows.
 
-    A larger P0 only adds to the attacker's variance.
+    Where P0 is below the receiver's steady prediction covariance, the attacker starts out knowing
+    more than the release will ever tell, which no sender can help. There P0 is raised first.
     """
-    part, steady, n = observer.part, observer.filter, private.shape[1]
+    part, steady, n = observer.part, observer.filter, len(P0)
     state, own = np.split(part.lift @ psd_factor(steady.prior), [n])
+    state = psd_factor(_raised(P0, gram(state)))
     settled = observer.variances(private, DELAY_OF[attacker])
     rows = widened(private, len(part.lift)) @ part.lift
     reach, learned = _influence_of_start(steady, rows, looks_back=attacker == "smoother")
@@ -37,6 +39,15 @@ def masking_noise(
         if (against(floor, over_time) >= (1 - _TOLERANCE) * floor).all():
             break
     return kappa * gram(sender.part.lift @ own)
+
+
+def _raised(cov: Array, least: Array) -> Array:
+    """`cov`, with twice `least` in each direction in which it falls short of `least`."""
+    root = psd_factor(cov + least)
+    inverse = np.linalg.pinv(root / (size := np.linalg.norm(root, axis=1) + 1e-300)[:, None]) / size
+    share, axes = np.linalg.eigh(inverse @ least @ inverse.T)
+    added = np.where(share > 0.5 + 1e-6, 3 * share - 1, 0)
+    return cov + gram(root @ axes * np.sqrt(added))
 
 
 def _influence_of_start(

@@ -1,5 +1,6 @@
 """Steady-state filters, also for exact sensors, singular Q and modes that nobody sees."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,9 @@ from kalmanlab._checks import Array
 from kalmanlab._linalg import correlation, gram, psd_factor, spectral_radius, symmetrized
 from kalmanlab.system import System
 
-MARGINAL = 1e-7  # a pole this close to the unit circle counts as on it
-_UNSEEN = 1e-9  # a row that weighs a mode less than this does not see it
+_MARGINAL = 1e-7  # a pole this close to the unit circle counts as on it
+_SLOW = 1 - 1e-3
+FAINT = 1e-9  # a row that weighs a mode less than this does not see it
 
 
 class UnstableError(ValueError):
@@ -40,17 +42,6 @@ class SteadyFilter:
         """The information on the prediction error in this innovation and all later ones."""
         return lyapunov(self.closed.T, self.information)
 
-    def cov(self, delay: float) -> Array:
-        """The covariance of x[t] given the measurements up to t + delay, from -1 to infinity."""
-        if delay <= 0:
-            return self.prior if delay else self.posterior
-        later = self.hindsight()
-        if np.isfinite(delay):
-            beyond = np.linalg.matrix_power(self.closed, int(delay))
-            later = later - beyond.T @ later @ beyond
-        carried = self.closed @ self.prior
-        return symmetrized(self.posterior - carried.T @ later @ carried)
-
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -69,15 +60,16 @@ class Part:
 
 def lyapunov(F: Array, W: Array) -> Array:
     """Solve X = F X Fᵀ + W by doubling. W may be a stack."""
-    for _ in range(48):
-        W = W + F @ W @ F.T
-        F = F @ F
-        size = np.abs(F).max()
-        if size < 1e-9:
-            return symmetrized(W)
-        if size > 1e40:
-            break
-    raise UnstableError
+    for power in _squarings(F):
+        W = W + power @ W @ power.T
+    return symmetrized(W)
+
+
+def lyapunov_factor(F: Array, G: Array) -> Array:
+    """A factor of the X that solves X = F X Fᵀ + G Gᵀ, with twice the digits."""
+    for power in _squarings(F):
+        G = np.matrix_transpose(np.linalg.qr(np.hstack([G, power @ G]).T, mode="r"))
+    return G
 
 
 def steady_filter(
@@ -114,16 +106,24 @@ def filter_of(system: System) -> SteadyFilter:
     return steady_filter(system.A, system.C, system.Q, system.R, system.S)
 
 
-def visible_part(system: System, rows: Array) -> Part:
-    """Leave out the modes that never decay and that `rows` never see."""
+def visible_part(
+    system: System, rows: Array, *, faint: float = FAINT, aligned: bool = False
+) -> Part:
+    """Leave out the modes that never decay and that `rows` never see.
+
+    `aligned` gives the other such modes states of their own. One that is faintly seen has a huge
+    variance, which would otherwise drown the rest in rounding error.
+    """
     deviation = _deviations(system)
     A = system.A * deviation / deviation[:, None]
-    dropped = lasting_modes_unseen(A, rows * deviation)
+    dropped = lasting_modes_unseen(A, rows * deviation, faint)
     if dropped.shape[1] == system.states:
         # A System needs a state, so one that is always zero stands in.
         kept = np.zeros((system.states, 1))
     else:
         kept = complement(dropped)
+        if aligned:
+            kept = kept @ _slowest_first(kept.T @ A @ kept, _SLOW)[0]
     project, lift = kept.T / deviation, kept * deviation[:, None]
     part = system.replace(
         A=kept.T @ A @ kept,
@@ -138,16 +138,16 @@ def visible_part(system: System, rows: Array) -> Part:
     return Part(part, project, lift, deviation, dropped)
 
 
-def lasting_modes_unseen(A: Array, rows: Array) -> Array:
+def lasting_modes_unseen(A: Array, rows: Array, faint: float = FAINT) -> Array:
     """An orthonormal basis of the modes on or outside the unit circle that `rows` never see."""
     # Rounding splits a repeated pole, so look well inside the circle first.
-    basis = _modes_beyond(A, 1 - 1e-3)
+    basis = _modes_beyond(A, _SLOW)
     seen = _unit_rows(rows) @ basis
     while basis.shape[1]:
         _, weights, axes = np.linalg.svd(seen)
-        rank = np.count_nonzero(weights > _UNSEEN)
+        rank = np.count_nonzero(weights > faint)
         if not rank:
-            return basis @ _modes_beyond(basis.T @ A @ basis, 1 - MARGINAL)
+            return basis @ _modes_beyond(basis.T @ A @ basis, 1 - _MARGINAL)
         revealed, basis = basis @ axes[:rank].T, basis @ axes[rank:].T
         seen = revealed.T @ A @ basis
     return basis
@@ -163,15 +163,34 @@ def require_steady_state(system: System, caller: str) -> None:
     A = system.A * deviation / deviation[:, None]
     quiet = lasting_modes_unseen(A.T, psd_factor(system.Q).T / deviation)
     poles = np.linalg.eigvals(quiet.T @ A @ quiet)
-    if (np.abs(poles) < 1 + MARGINAL).any():
+    if (np.abs(poles) < 1 + _MARGINAL).any():
         raise ValueError(
             f"{caller} needs a steady state, but A has a pole on the unit circle that Q never "
             "excites. Give that mode a little process noise, or write a known constant as an offset"
         )
 
 
-def _modes_beyond(A: Array, radius: float) -> Array:
+def _squarings(F: Array) -> Iterator[Array]:
+    """F, F², F⁴, ..., until the next is negligible."""
+    for _ in range(48):
+        yield F
+        F = F @ F
+        size = np.abs(F).max()
+        if size < 1e-9:
+            return
+        if size > 1e40:
+            break
+    raise UnstableError
+
+
+def _slowest_first(A: Array, radius: float) -> tuple[Array, int]:
+    """Schur axes that begin with the modes beyond `radius`, and the number of those."""
     _, axes, count = schur(A, sort=lambda real, imaginary: np.hypot(real, imaginary) > radius)
+    return axes, count
+
+
+def _modes_beyond(A: Array, radius: float) -> Array:
+    axes, count = _slowest_first(A, radius)
     return axes[:, :count]
 
 
@@ -194,16 +213,20 @@ def _deviations(system: System) -> Array:
 
 
 def _stabilising_gain(A: Array, C: Array) -> Array:
-    if spectral_radius(A) < 1 - 1e-4:
+    """A gain that moves the poles that do not decay inside the unit circle, and no others."""
+    modes = _modes_beyond(A, 1 - _MARGINAL)
+    if not modes.size:
         return np.zeros(C.T.shape)
-    length = np.linalg.norm(C, axis=1)
-    C = _unit_rows(C)
+    # Rounding splits a repeated pole, so take in its neighbours too.
+    modes = _modes_beyond(A, 1 - 1e-4)
+    unit = np.linalg.norm(C, axis=1) * np.abs(_unit_rows(C) @ modes).max()
+    unit[unit == 0] = 1
+    A, C = modes.T @ A @ modes, C @ modes / unit[:, None]
     try:
         P = solve_discrete_are(A.T, C.T, np.eye(len(A)), np.eye(len(C)))
-        gain = np.linalg.solve(C @ P @ C.T + np.eye(len(C)), C @ P @ A.T).T
+        return modes @ np.linalg.solve(C @ P @ C.T + np.eye(len(C)), C @ P @ A.T).T / unit
     except ValueError:
         raise UnstableError from None
-    return gain / np.where(length > 0, length, 1)
 
 
 def _inverse(innovation: Array) -> Array:

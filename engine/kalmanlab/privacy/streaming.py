@@ -1,16 +1,20 @@
 """Run a release on data: the sender at one end, and the receiver's filter at the other."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_array, as_inputs, as_series
-from kalmanlab._linalg import apply_each, gram, psd_factor
+from kalmanlab._linalg import apply_each, gram, linear_recursion, psd_factor, symmetrized
 from kalmanlab.kalman import _forward
 from kalmanlab.privacy.models import Estimator
+from kalmanlab.privacy.steady import SteadyFilter, filter_of
 from kalmanlab.privacy.targets import variances
 from kalmanlab.system import System
 
 _CHUNK = 1 << 15  # rows whose states are held at once
+_STRETCH = 128  # rows between checks that a filter has settled
 
 # A channel is withheld while missing cells put it off by more than this share of its signal.
 _SPOILED = 1e-3
@@ -21,20 +25,54 @@ class Tracker:
 
     def __init__(self, rows: Array, mean: Array, factor: Array) -> None:
         self._rows, self._mean, self._factor = rows, mean, factor
+        self._model: System | None = None
 
     def update(self, model: System, y: Array, u: Array) -> tuple[Array, Array]:
-        """The mean and covariance at each of these rows, which are `model`'s steps from 0."""
-        k = len(self._rows)
+        """The mean and covariance at each of these rows, which are `model`'s steps from 0.
+
+        Once the filter has settled, it keeps its gains until a value is missing.
+        """
+        if model is not self._model:
+            self._model, self._steady = model, _steady_filter(model)
+        k, steady = len(self._rows), self._steady
         mean, cov = np.empty((len(y), k)), np.empty((len(y), k, k))
-        for start in range(0, len(y), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            for run in _forward(model, y[chunk], u[chunk], self._mean, self._factor, start):
-                g, spread = run.gains, self._rows @ run.gains.L
-                correction = apply_each(spread @ g.a, run.innovations)
-                mean[chunk][g.rows] = run.predicted[:-1] @ self._rows.T + correction
-                cov[chunk][g.rows] = gram(spread @ np.concatenate([g.b, g.c], axis=-1))
-            self._mean, self._factor = run.predicted[-1].copy(), g.next_L.copy()
+        gaps = np.append(np.flatnonzero(np.isnan(y).any(axis=1)), len(y))
+        t = 0
+        while t < len(y):
+            span = slice(t, min(gaps[np.searchsorted(gaps, t)], t + _CHUNK))
+            if span.stop > t and steady is not None and self._has_reached(steady):
+                mean[span] = self._settled(model, steady, y[span], u[span])
+                cov[span] = symmetrized(self._rows @ steady.posterior @ self._rows.T)
+            else:
+                span = slice(t, t + _STRETCH)
+                self._stepwise(model, y[span], u[span], t, out=(mean[span], cov[span]))
+            t = span.stop
         return mean, cov
+
+    def _has_reached(self, steady: SteadyFilter) -> bool:
+        size = np.abs(steady.prior.diagonal())
+        size = np.sqrt(size + 1e-6 * size.max() + 1e-20)
+        return bool(
+            (np.abs(gram(self._factor) - steady.prior) <= 1e-8 * np.outer(size, size)).all()
+        )
+
+    def _settled(self, model: System, steady: SteadyFilter, y: Array, u: Array) -> Array:
+        surprise = y - u @ model.D.T - model.output_offset
+        drive = surprise @ steady.predictor_gain.T + u @ model.B.T + model.state_offset
+        predicted = linear_recursion(steady.closed, drive, self._mean)
+        self._mean, predicted = predicted[-1].copy(), predicted[:-1]
+        innovations = surprise - predicted @ model.C.T
+        return predicted @ self._rows.T + innovations @ (self._rows @ steady.filter_gain).T
+
+    def _stepwise(
+        self, model: System, y: Array, u: Array, start: int, *, out: tuple[Array, Array]
+    ) -> None:
+        for run in _forward(model, y, u, self._mean, self._factor, start):
+            g, spread = run.gains, self._rows @ run.gains.L
+            correction = apply_each(spread @ g.a, run.innovations)
+            out[0][g.rows] = run.predicted[:-1] @ self._rows.T + correction
+            out[1][g.rows] = gram(spread @ np.concatenate([g.b, g.c], axis=-1))
+        self._mean, self._factor = run.predicted[-1].copy(), g.next_L.copy()
 
 
 class Sender:
@@ -55,13 +93,12 @@ class Sender:
         self._system, self._noise = system, psd_factor(noise)
         self._schedule = feedthrough.reshape(-1, *feedthrough.shape[-2:])
         self._rng, self._step = np.random.default_rng(seed), 0
-        self._model = None
+        self._estimator = estimator
         if estimator is not None:
-            self._model, steady = estimator.part.system, estimator.filter
             draw = self._rng.standard_normal(estimator.start_noise.shape[1])
-            start = self._model.x0 + estimator.start_noise @ draw
-            self._tracker = Tracker(estimator.readout, start, psd_factor(steady.prior))
-            usual = variances(estimator.readout, steady.posterior)
+            start = estimator.part.system.x0 + estimator.start_noise @ draw
+            self._tracker = Tracker(estimator.readout, start, psd_factor(estimator.filter.prior))
+            usual = variances(estimator.readout, estimator.filter.posterior)
             self._tolerated = (1 + 1e-6) * usual + _SPOILED * signal
 
     def send(self, y: ArrayLike, u: ArrayLike | None = None) -> Array:
@@ -87,9 +124,17 @@ class Sender:
         mix, missing = self._schedule[times], np.isnan(y)
         released = apply_each(mix, np.where(missing, 0, y))
         released[apply_each(np.abs(mix), missing.astype(float)) > 0] = np.nan
-        if self._model is not None:
+        if (own := self._estimator) is not None:
             # A guess in place of a missing value may fail to cancel the private part.
-            mean, cov = self._tracker.update(self._model, y, u)
+            mean, cov = self._tracker.update(own.part.system, y, u)
             released += np.where(cov.diagonal(0, 1, 2) > self._tolerated, np.nan, mean)
         self._step += len(y)
         return released + self._rng.standard_normal(released.shape) @ self._noise.T
+
+
+def _steady_filter(model: System) -> SteadyFilter | None:
+    """None if the model has none, as when the public variance grows without limit."""
+    if not model.time_varying:
+        with suppress(ValueError):
+            return filter_of(model)
+    return None
