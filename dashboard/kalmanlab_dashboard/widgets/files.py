@@ -6,19 +6,105 @@ not hold up the event loop.
 
 import asyncio
 import base64
+import logging
 from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import panel as pn
 import param
 
-from kalmanlab_dashboard.widgets.base import Widget, script, styles
+from kalmanlab_dashboard.widgets.base import BROWSER, Widget, script, styles
 
-_PIECE_BYTES = 1_500_000
+log = logging.getLogger(__name__)
+
+_PIECE_BYTES = 750_000
+_SECONDS_BETWEEN_PROGRESS = 0.3
+_LONGEST_NAME = 200
+_SHARED_SCRIPT = (BROWSER / "transfer.js").read_text(encoding="utf-8")
+
+Step = Callable[[], None]
 
 
-class Upload(Widget):
+class _Cancelled(BaseException):
+    """Unwinds work that nobody wants any more. No `except Exception` on the way may stop it."""
+
+
+@dataclass
+class _Job:
+    cancelled: bool = False
+    fraction: float | None = None
+
+
+_THIS_JOB: ContextVar[_Job] = ContextVar("job")
+
+
+class _Transfer(Widget):
+    """A button whose slow work runs on a thread, with progress, Cancel, and errors in words."""
+
+    label = param.String()
+    working = param.Boolean()
+    fraction = param.Number(default=None, doc="The share done; None while it is unknown.")
+    complaint = param.String()
+
+    _stylesheets = styles("files")
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        self._job = _Job()
+        if (document := pn.state.curdoc) is not None and document.session_context is not None:
+            document.on_session_destroyed(lambda _context: self._abandon())
+
+    @staticmethod
+    def progress(fraction: float) -> None:
+        """For the work on the thread to call as it goes. It raises if the visitor cancelled."""
+        job = _THIS_JOB.get(_Job())
+        if job.cancelled:
+            raise _Cancelled
+        job.fraction = float(fraction)
+
+    def _abandon(self) -> None:
+        self._job.cancelled, self._job = True, _Job()
+
+    def _restart(self, *, working: bool, complaint: str = "") -> None:
+        self._abandon()
+        self.param.update(working=working, fraction=None, complaint=complaint)
+
+    def _start(self, work: Callable[[], Step], lead: str = "") -> None:
+        """Run `work` on a thread, and then what it returns here. `lead` opens any complaint."""
+        self._restart(working=True)
+        pn.state.execute(partial(self._run, self._job, work, lead))
+
+    async def _run(self, job: _Job, work: Callable[[], Step], lead: str) -> None:
+        _THIS_JOB.set(job)
+        task = asyncio.ensure_future(asyncio.to_thread(self._attempt, work, lead))
+        while (await asyncio.wait([task], timeout=_SECONDS_BETWEEN_PROGRESS))[1]:
+            if not job.cancelled:
+                self.fraction = job.fraction
+        # Scheduling takes the document's lock, which a change to a plot needs.
+        pn.state.execute(partial(self._finish, job, task.result(), lead), schedule=True)
+
+    def _finish(self, job: _Job, step: Step | None, lead: str) -> None:
+        if step and not job.cancelled and (complain := self._attempt(step, lead)):
+            complain()
+
+    def _attempt(self, work: Callable[[], Step | None], lead: str) -> Step | None:
+        """What `work` returns or, if it fails, a step that says why."""
+        try:
+            return work()
+        except _Cancelled:
+            return None
+        except ValueError as error:
+            why = str(error)
+        except Exception:
+            log.exception("A file could not be handled")
+            why = "Kalman Lab could not handle this file, and its log says why"
+        return partial(self._restart, working=False, complaint=f"{lead}{why.rstrip('.')}.")
+
+
+class Upload(_Transfer):
     """Hands a file's name and bytes to `on_file`. The limit is enforced here, on the server.
 
     `on_file` runs on a thread, to parse the file, and returns a function that is then called on
@@ -26,97 +112,115 @@ class Upload(Widget):
     and changes nothing else.
     """
 
-    label = param.String()
     accept = param.String(doc="Endings that the file chooser suggests, such as '.csv,.txt'.")
     limit = param.Integer(doc="In bytes.")
 
-    _esm = script("upload")
-    _stylesheets = styles("files")
+    _esm = script("upload") + _SHARED_SCRIPT
 
-    def __init__(self, on_file: Callable[[str, bytes], Callable[[], None]], **params: Any) -> None:
+    def __init__(self, on_file: Callable[[str, bytes], Step], **params: Any) -> None:
         super().__init__(**params)
         self._on_file = on_file
         self._transfer: Any = None
         self._pieces: list[bytes] = []
 
-    def _handle_msg(self, message: dict[str, Any]) -> None:
-        if message["offset"] == 0 or message.get("cancel"):
-            self._transfer, self._pieces = message["transfer"], []
-        if message["transfer"] != self._transfer or message.get("cancel"):
-            self._transfer = None
-            return
-        self._pieces.append(base64.b64decode(message["piece"]))
-        received = sum(map(len, self._pieces))
+    def load(self, name: str, parse: Callable[[], Step]) -> None:
+        """Treat `parse` like `on_file`, such as to read a file again with other options."""
+
+        def work() -> Step:
+            return partial(self._use, parse())
+
+        self._start(work, f"{name} was not loaded. ")
+
+    def _use(self, step: Step) -> None:
+        step()
+        self._restart(working=False)
+
+    def _abandon(self) -> None:
+        super()._abandon()
+        self._transfer, self._pieces = None, []
+
+    def _handle_msg(self, message: Any) -> None:
+        if message == "cancel":
+            self._restart(working=False)
+        elif "error" in message:
+            why = f"{message['name']} could not be read. {message['error']}"
+            self._restart(working=False, complaint=why)
+        elif "piece" not in message:
+            self._restart(working=True)
+            self._transfer = message["transfer"]
+            self._continue(message)
+        elif message["transfer"] == self._transfer:
+            self._pieces.append(base64.b64decode(message["piece"]))
+            self._continue(message)
+
+    def _continue(self, message: dict[str, Any]) -> None:
+        name, pieces = str(message["name"])[:_LONGEST_NAME], self._pieces
+        received = sum(map(len, pieces))
         if (size := max(received, message["size"])) > self.limit:
-            self._pieces = []
-            self._reply(
-                error=f"{message['name']} has {size:,} bytes; the limit is {self.limit / 1e6:g} MB"
-            )
-        elif received < message["size"]:
-            self._reply(start=received, stop=received + _PIECE_BYTES)
+            unit = 10**6 if self.limit % 2**20 else 2**20
+            why = f"It has {size:,} bytes, and the limit is {self.limit / unit:g} MB."
+            self._restart(working=False, complaint=f"{name} was not loaded. {why}")
+        elif received < size:
+            self.fraction = received / size
+            stop = received + _PIECE_BYTES
+            self._send_msg({"transfer": self._transfer, "start": received, "stop": stop})
         else:
-            pieces, self._pieces = self._pieces, []
-            pn.state.execute(partial(self._deliver, self._transfer, str(message["name"]), pieces))
-
-    async def _deliver(self, transfer: Any, name: str, pieces: list[bytes]) -> None:
-        try:
-            use = await asyncio.to_thread(lambda: self._on_file(name, b"".join(pieces)))
-        except ValueError as error:
-            use = partial(_raise, ValueError(str(error)))
-        pn.state.execute(partial(self._finish, transfer, name, use), schedule=True)
-
-    def _finish(self, transfer: Any, name: str, use: Callable[[], None]) -> None:
-        if transfer != self._transfer:
-            return
-        try:
-            use()
-        except ValueError as error:
-            self._reply(error=f"{name} was not loaded: {error}")
-        else:
-            self._reply(done=True)
-
-    def _reply(self, **reply: Any) -> None:
-        self._send_msg({"transfer": self._transfer} | reply)
+            self.load(name, lambda: self._on_file(name, _joined(pieces)))
 
 
-class Download(Widget):
+class Download(_Transfer):
     """Saves what `prepare` makes, when the button is pressed.
 
     `prepare` is called on the event loop, where it can take a snapshot of a study, and returns a
     function that makes the file's contents on a thread. A ValueError is shown beside the button.
     """
 
-    label = param.String()
     filename = param.String()
 
-    _esm = script("download")
-    _stylesheets = styles("files")
+    _esm = script("download") + _SHARED_SCRIPT
 
     def __init__(self, prepare: Callable[[], Callable[[], bytes | str]], **params: Any) -> None:
         super().__init__(**params)
         self._prepare = prepare
-        self._unsent = memoryview(b"")
+        self._contents = b""
 
-    def _handle_msg(self, message: str) -> None:
+    def _abandon(self) -> None:
+        super()._abandon()
+        self._contents = b""
+
+    def _handle_msg(self, message: Any) -> None:
         if message == "start":
-            pn.state.execute(self._make)
+            self._finish(self._job, self._make, "")
+        elif message == "cancel":
+            self._restart(working=False)
+        elif self._contents:
+            self._send_from(message["received"])
+
+    def _make(self) -> None:
+        make = self._prepare()
+
+        def work() -> Step:
+            contents = make()
+            return partial(self._send, contents.encode() if isinstance(contents, str) else contents)
+
+        self._start(work)
+
+    def _send(self, contents: bytes) -> None:
+        self._contents = contents
+        self._send_from(0)
+
+    def _send_from(self, start: int) -> None:
+        stop, size = start + _PIECE_BYTES, len(self._contents)
+        piece = base64.b64encode(self._contents[start:stop]).decode()
+        self._send_msg({"start": start, "piece": piece, "last": stop >= size})
+        if stop >= size:
+            self._restart(working=False)
         else:
-            self._send_piece()
-
-    async def _make(self) -> None:
-        try:
-            contents = await asyncio.to_thread(self._prepare())
-        except ValueError as error:
-            self._send_msg({"error": str(error)})
-        else:
-            self._unsent = memoryview(contents.encode() if isinstance(contents, str) else contents)
-            self._send_piece()
-
-    def _send_piece(self) -> None:
-        piece, rest = self._unsent[:_PIECE_BYTES], self._unsent[_PIECE_BYTES:]
-        self._unsent = rest or memoryview(b"")  # an empty slice would keep the whole file alive
-        self._send_msg({"piece": base64.b64encode(piece).decode(), "last": not rest})
+            self.fraction = stop / size
 
 
-def _raise(error: Exception) -> None:
-    raise error
+def _joined(pieces: list[bytes]) -> bytes:
+    """Empties the list, so that a large file is not held twice."""
+    contents = b"".join(pieces)
+    pieces.clear()
+    return contents

@@ -1,30 +1,18 @@
 export function render({ model }) {
   const button = element("button", { class: "action" })
-  const complaint = element("div", { class: "complaint", role: "alert" })
-  let pieces = null
+  let pieces = []
+  let received = 0
 
-  function show(error = "") {
-    button.textContent = pieces ? "Preparing…" : model.label
-    complaint.textContent = error
-  }
-
-  button.addEventListener("click", () => {
-    if (pieces) return
-    pieces = []
-    show()
-    model.send_msg("start")
+  button.addEventListener("click", () => model.working || model.send_msg("start"))
+  model.on("msg:custom", ({ start, piece, last }) => {
+    if (start === 0) [pieces, received] = [[], 0]
+    if (start !== received) return
+    const text = atob(piece)
+    pieces.push(new Uint8Array(text.length).map((_, i) => text.charCodeAt(i)))
+    received += text.length
+    if (last) save(new Blob(pieces.splice(0)), model.filename)
+    else model.send_msg({ received })
   })
-  model.on("msg:custom", ({ piece, last, error }) => {
-    if (!pieces) return
-    if (!error) {
-      const text = atob(piece)
-      pieces.push(new Uint8Array(text.length).map((_, i) => text.charCodeAt(i)))
-      if (!last) return model.send_msg("next")
-      save(new Blob(pieces), model.filename)
-    }
-    pieces = null
-    show(error)
-  })
-  follow(model, ["label"], () => show())
-  return element("div", {}, button, complaint)
+  follow(model, ["label"], () => { button.textContent = model.label })
+  return element("div", {}, button, ...transferState(model))
 }
