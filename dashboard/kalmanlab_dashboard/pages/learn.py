@@ -40,7 +40,8 @@ class LearnPage(Page):
     question = "Can the system be learned from one run?"
     equation = """
         <p class="math">G<sub>k</sub> = C A<sup>k−1</sup> B
-        = E[ŷ<sub>t+k</sub> u<sub>t</sub><sup>⊤</sup>], &emsp; ŷ<sub>t+k</sub> = y<sub>t+k</sub>
+        = E[ŷ<sub>t+k</sub> u<sub>t</sub><sup>⊤</sup>]</p>
+        <p class="math">ŷ<sub>t+k</sub> = y<sub>t+k</sub>
         − Σ<sub>j</sub> α<sub>j</sub> y<sub>t−j</sub></p>
         <p>With white input, correlating y with u gives the Markov parameters G. But if a pole is on
         the unit circle, y keeps growing and the average never settles. Subtracting outputs from

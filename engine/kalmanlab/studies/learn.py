@@ -42,7 +42,7 @@ METHOD_NAMES = {
     "moments": "plain moments",
     "least_squares": "least squares",
     "stabilized": "stabilised moments",
-    "convex": "convex program",
+    "convex": "convex programming",
     "arx": "ARX regression",
 }
 DRAWS = 5
