@@ -276,15 +276,15 @@ class LearnStudy(Study):
     @result
     def summary(self) -> str:
         """The results in words."""
-        other = "stabilized" if self.method == "moments" else self.method
+        rival = "stabilized" if self.method == "moments" else "moments"
         tails = "" if self.tails == "Gaussian" else " with heavy-tailed noise"
         faint = (
             f" The extra mode makes the condition number {number(self.sensitivity.condition, 2)}."
         )
         return (
             f"From {counted(self.steps, 'step')}{tails}, the Markov parameters are off by "
-            f"{_share(self.markov_error('moments'))} with plain moments, and by "
-            f"{_share(self.markov_error(other))} with {METHOD_NAMES[other]}. "
+            f"{_share(self.markov_error(rival))} with {METHOD_NAMES[rival]}, and by "
+            f"{_share(self.markov_error(self.method))} with {METHOD_NAMES[self.method]}. "
             f"{_about_poles(self.comparison)}{faint if self.faint_mode else ''}"
         )
 
@@ -325,8 +325,8 @@ def _about_poles(comparison: Comparison) -> str:
         for poles in (comparison.pole_pairs, comparison.missing_poles, comparison.extra_poles)
     )
     sentence = (
-        f"Ho-Kalman keeps {counted(paired + extra, 'state')}, and its worst pole is off by "
-        f"{number(comparison.pole_error, 2)}"
+        f"Given the latter, Ho-Kalman keeps {counted(paired + extra, 'state')}, and its "
+        f"worst pole is off by {number(comparison.pole_error, 2)}"
     )
     if missing:
         return f"{sentence}, but it misses {counted(missing, 'true pole')} altogether."
