@@ -71,20 +71,24 @@ def estimate_markov(
         raise ValueError(
             "u is missing; expected the input, since Markov parameters describe its effect"
         )
-    if method == "arx":
-        markov = _arx(recording, count, lags)
-    elif method == "stabilized":
-        markov = _stabilized(recording, count, as_lags(lags, recording.y.shape[1]))
-    elif method == "convex":
-        series = stabilize(recording.y, horizon=count - 1, method="convex", lags=lags).series
-        markov = _moments(Recording(series, recording.u), count)
-    elif lags is not None:
-        raise ValueError(f"lags is {lags}; expected None, since method {method!r} uses none")
-    else:
-        markov = (_moments if method == "moments" else _least_squares)(recording, count)
+    markov = quiet_estimate(recording, count, method, lags)
     for message in input_warnings(recording.u, method):
         warnings.warn(message, DataWarning, stacklevel=2)
     return markov
+
+
+def quiet_estimate(recording: Recording, count: int, method: str, lags: int | None = None) -> Array:
+    """`estimate_markov` without its warnings, for a page that shows them itself."""
+    if method == "arx":
+        return _arx(recording, count, lags)
+    if method == "stabilized":
+        return _stabilized(recording, count, as_lags(lags, recording.y.shape[1]))
+    if method == "convex":
+        series = stabilize(recording.y, horizon=count - 1, method="convex", lags=lags).series
+        return _moments(Recording(series, recording.u), count)
+    if lags is not None:
+        raise ValueError(f"lags is {lags}; expected None, since method {method!r} uses none")
+    return (_moments if method == "moments" else _least_squares)(recording, count)
 
 
 def input_warnings(u: Array, method: str) -> Iterator[str]:

@@ -28,8 +28,8 @@ from kalmanlab.studies.learn_steps import (
     HANKEL_BLOCKS,
     MARKOV_COUNT,
     Sensitivity,
+    estimate_with,
     hankel_conditioning,
-    quiet_estimate,
     relative_error,
     sensitivity_of,
     with_faint_mode,
@@ -177,7 +177,7 @@ class LearnStudy(Study):
     @kept
     def estimated_markov(self, method: str) -> Array:
         """The Markov parameters by one of `estimate_markov`'s methods."""
-        return frozen(quiet_estimate(self.trajectory.y, self.trajectory.u, method))
+        return frozen(estimate_with(method, self.trajectory.y, self.trajectory.u))
 
     def markov_error(self, method: str) -> float:
         """‖Ĝ - G‖ / ‖G‖ for that method."""
@@ -263,7 +263,7 @@ class LearnStudy(Study):
             for draw in range(DRAWS):
                 self.progress((index + draw / DRAWS) / len(_STRENGTHS))
                 run = self._simulate(system, _USUAL_STEPS, self.seed + draw)
-                estimates.append(quiet_estimate(run.y, run.u, self.method))
+                estimates.append(estimate_with(self.method, run.y, run.u))
             sweep.append(sensitivity_of(system, estimates))
         return tuple(sweep)
 
@@ -310,7 +310,7 @@ class LearnStudy(Study):
         for row, steps in enumerate(_LENGTHS):
             self.progress((draw + row / len(_LENGTHS)) / DRAWS)
             for column, method in enumerate(METHOD_NAMES):
-                estimate = quiet_estimate(run.y[:steps], run.u[:steps], method)
+                estimate = estimate_with(method, run.y[:steps], run.u[:steps])
                 errors[row, column] = relative_error(estimate, self.true_markov)
         return errors
 

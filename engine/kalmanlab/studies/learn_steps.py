@@ -12,12 +12,10 @@ from kalmanlab.identification import (
     compare_systems,
     conditioning,
     ho_kalman,
-    markov,
-    stabilize,
 )
 from kalmanlab.identification._recordings import Recording
+from kalmanlab.identification.markov import quiet_estimate
 from kalmanlab.identification.realization import hankel
-from kalmanlab.identification.stabilization import as_lags
 from kalmanlab.system import System
 
 MARKOV_COUNT = 20
@@ -42,17 +40,8 @@ class Sensitivity:
     pole_error: float
 
 
-def quiet_estimate(y: Array, u: Array, method: str) -> Array:
-    """`estimate_markov` without its warnings, which belong on the page."""
-    if method == "arx":
-        return markov._arx(Recording(y, u), MARKOV_COUNT, None)
-    if method == "least_squares":
-        return markov._least_squares(Recording(y, u), MARKOV_COUNT)
-    if method == "stabilized":
-        return markov._stabilized(Recording(y, u), MARKOV_COUNT, as_lags(None, y.shape[1]))
-    if method == "convex":
-        y = stabilize(y, horizon=MARKOV_COUNT - 1, method="convex").series
-    return markov._moments(Recording(y, u), MARKOV_COUNT)
+def estimate_with(method: str, y: Array, u: Array) -> Array:
+    return quiet_estimate(Recording(y, u), MARKOV_COUNT, method)
 
 
 def relative_error(estimate: Array, truth: Array) -> float:
