@@ -22,7 +22,7 @@ DOTTED = [2, 3]
 
 _FIGURE_STYLE = """
 :host > .bk-Figure { --bk-font-size: clamp(13px, 0.85vw, 17px); height: var(--plot-height, 260px); }
-:host { justify-content: space-between; }
+:host > .bk-Figure { margin-top: auto !important; }
 """
 _PINNED_ALPHA = 0.3
 _PINNED_ENTRY = {
