@@ -1,6 +1,7 @@
 """The estimator that needs the samples themselves, and only polynomial time."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,11 +51,10 @@ def fit_samples(
     for done in range(1, _MOST_STEPS):
         miss = 1 / (1 + np.exp(np.minimum(odds, 500)))
         gradient = _pulled_back(miss, spins) - ridge * theta
-        step = _newton_step(spins, miss * (1 - miss), gradient, ridge)
+        tick = partial(progress, 1 - 0.7**done) if progress else lambda: None
+        step = _newton_step(spins, miss * (1 - miss), gradient, ridge, tick)
         change = _log_odds(step, spins)
         gain, largest = step @ gradient, np.abs(change).max()
-        if progress:
-            progress(1 - 0.7**done)
         # Near a maximum the steps vanish. With none, each moves some log-odds by 1 or more for
         # ever, while harming no prediction and gaining less and less.
         if largest < 1e-4:
@@ -98,11 +98,14 @@ def _loss(odds: Array) -> float:
     return float(np.log1p(np.exp(-np.abs(odds))).sum() - np.minimum(odds, 0).sum())
 
 
-def _newton_step(spins: Array, curvature: Array, gradient: Array, ridge: float) -> Array:
+def _newton_step(
+    spins: Array, curvature: Array, gradient: Array, ridge: float, tick: Callable[[], None]
+) -> Array:
     """Solve by conjugate gradients, since the Hessian has n⁴/4 entries."""
     from scipy.sparse.linalg import LinearOperator, cg
 
     def times_hessian(theta: Array) -> Array:
+        tick()
         return _pulled_back(curvature * _log_odds(theta, spins), spins) + ridge * theta
 
     hessian = LinearOperator(gradient.shape * 2, times_hessian, dtype=np.float64)

@@ -71,6 +71,23 @@ def fit_mixture(
     >>> [round(system.A.item(), 1) for system in mixture.systems], mixture.weights.round(1)
     ([0.8, -0.5], array([0.7, 0.3]))
     """
+    mixture = fit_quietly(y, u, components, order, refine, start, seed, progress)
+    for note in mixture.warnings:
+        warnings.warn(note, MixtureWarning, stacklevel=2)
+    return mixture
+
+
+def fit_quietly(
+    y: ArrayLike,
+    u: ArrayLike,
+    components: int,
+    order: int,
+    refine: bool,
+    start: str,
+    seed: Seed,
+    progress: Callable[[float], None] | None,
+) -> Mixture:
+    """`fit_mixture`, with its doubts in the result only."""
     components = as_count("components", components, most=MOST_COMPONENTS)
     order = as_count("order", order, most=MOST_ORDER)
     start = as_choice("start", start, ("auto", *STARTS))
@@ -95,8 +112,6 @@ def fit_mixture(
     systems = tuple(units.restore(standard[k]) for k in heaviest)
     weights = frozen(state.weights[heaviest])
     probabilities, loglik = classified(systems, weights, outputs, inputs)
-    for note in notes:
-        warnings.warn(note, MixtureWarning, stacklevel=2)
     if progress:
         progress(1.0)
     return Mixture(

@@ -1,0 +1,261 @@
+"""Which system made which trajectory? Damped oscillators, and five ways to tell them apart."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import param
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from kalmanlab._checks import Array, as_choice, frozen
+from kalmanlab.mixtures.fitting import fit_quietly
+from kalmanlab.mixtures.moments import MomentSpectrum
+from kalmanlab.mixtures.result import Mixture, classified
+from kalmanlab.mixtures.synthetic import LabelledTrajectories, match_systems, simulate_mixture
+from kalmanlab.studies.base import Draw, LogInteger, LogNumber, Progress, Study, kept, result
+from kalmanlab.studies.words import counted, number
+from kalmanlab.system import System
+
+# Each method's `start` and `refine`, as `fit_mixture` takes them.
+METHODS = {
+    "tensor alone": ("tensor", False),
+    "tensor + EM": ("tensor", True),
+    "k-means alone": ("kmeans", False),
+    "k-means + EM": ("kmeans", True),
+    "random start + EM": ("random", True),
+}
+MARKOV_COUNT = 10
+
+_SWEPT = {
+    "trajectories": (100, 400, 1500, 5000),
+    "separation": (0.1, 0.2, 0.4, 0.8),
+    "noise": (0.01, 0.1, 1, 10),
+}
+_WORLD = ("components", "separation", "noise", "imbalance", "trajectories", "steps", "seed")
+_ORDER = 2
+_RADIUS = 0.8
+_FIRST_ANGLE = 0.4
+_OWN_LAGS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredFit:
+    """A fitted mixture against the truth, which only a simulation knows.
+
+    Attributes
+    ----------
+    mixture : as `fit_mixture` returns it.
+    systems, labels : its systems and its trajectories' labels, numbered as the true systems are.
+    error : the worst system's relative error over its first ten Markov parameters.
+    accuracy : the share of the trajectories that are given to the system that made them.
+    """
+
+    mixture: Mixture
+    systems: tuple[System, ...]
+    labels: NDArray[np.intp]
+    error: float
+    accuracy: float
+
+
+@dataclass(frozen=True, eq=False)
+class MethodSweep:
+    """Every method at several values of one setting, with one simulation at each.
+
+    Attributes
+    ----------
+    values : those of the setting.
+    error, accuracy : by method, for each value. See `ScoredFit`.
+    best_accuracy : for each value, that of the classifier that knows the true mixture.
+    """
+
+    values: Array
+    error: dict[str, Array]
+    accuracy: dict[str, Array]
+    best_accuracy: Array
+
+
+class MixturesStudy(Study):
+    """Unlabelled trajectories of oscillators that differ only in their frequency.
+
+    Examples
+    --------
+    >>> study = MixturesStudy()
+    >>> study.spectrum.components, study.fit("tensor + EM").error < 0.05
+    (3, True)
+    """
+
+    components = param.Integer(
+        3, bounds=(2, 4), label="K, systems", doc="How many there are, and how many are fitted."
+    )
+    separation = param.Number(
+        0.7,
+        bounds=(0, 0.8),
+        step=0.05,
+        label="Separation, radians",
+        doc="The angle between one system's poles and the next one's.",
+    )
+    noise = LogNumber(
+        0.2, bounds=(0.001, 10), label="Noise", doc="The variance in Q and in R. The input's is 1."
+    )
+    imbalance = LogNumber(
+        2.0,
+        bounds=(1, 30),
+        label="Commonest ÷ rarest",
+        doc="The first system's weight over the last one's.",
+    )
+    trajectories = LogInteger(
+        1500, bounds=(50, 5000), label="N, trajectories", doc="Each follows one of the systems."
+    )
+    steps = param.Integer(
+        20,
+        bounds=(15, 30),
+        label="Steps in each",
+        doc="The third moment needs at least 15, for systems with two states.",
+    )
+    method = param.Selector(
+        default="tensor + EM",
+        objects=list(METHODS),
+        label="Method shown",
+        doc="Whose clusters, Markov parameters and poles are drawn.",
+    )
+    against = param.Selector(
+        objects=list(_SWEPT),
+        label="Compare methods against",
+        doc="The setting that the comparison varies, while the others stay as they are.",
+    )
+    seed = Draw()
+
+    @result
+    def systems(self) -> tuple[System, ...]:
+        """The true systems."""
+        return _oscillators(self.components, self.separation, self.noise)
+
+    @result
+    def data(self) -> LabelledTrajectories:
+        """The trajectories, and their true labels, which no method sees."""
+        return self._trial.data
+
+    @result
+    def own_markov(self) -> Array:
+        """Each trajectory's least-squares estimate of six Markov parameters, from itself alone."""
+        u = np.pad(self.data.u[..., 0], ((0, 0), (_OWN_LAGS - 1, 0)))
+        past = sliding_window_view(u, _OWN_LAGS, axis=1)[..., ::-1]
+        return frozen(np.linalg.solve(past.mT @ past, past.mT @ self.data.y)[..., 0])
+
+    @result
+    def spectrum(self) -> MomentSpectrum:
+        """The evidence on the number of systems, before any is fitted."""
+        return self.fit("tensor alone").mixture.spectrum
+
+    @kept
+    def fit(self, method: str) -> ScoredFit:
+        """What one of the choices for `method` makes of the data."""
+        method = as_choice("method", method, tuple(METHODS))
+        refined = METHODS[method][1]
+        return self._trial.fit(method, self.progress if refined else None)
+
+    @result
+    def best_accuracy(self) -> float:
+        """The accuracy of the classifier that knows the true systems and weights."""
+        return self._trial.best_accuracy()
+
+    @result
+    def sweep(self) -> MethodSweep:
+        """Every method, as the setting named by `against` changes."""
+        values = _SWEPT[self.against]
+        errors, accuracies, best = zip(
+            *(self._scores(self.against, index) for index in range(len(values))), strict=True
+        )
+        return MethodSweep(
+            frozen(values),
+            {method: frozen([each[method] for each in errors]) for method in METHODS},
+            {method: frozen([each[method] for each in accuracies]) for method in METHODS},
+            frozen(best),
+        )
+
+    @result
+    def doubts(self) -> tuple[str, ...]:
+        """What the chosen method can tell is wrong, without knowing the truth."""
+        mixture = self.fit(self.method).mixture
+        supported, fitted = mixture.suggested_components, self.components
+        if supported == fitted:
+            return tuple(f"{note}." for note in mixture.warnings)
+        evidence = "likelihood" if mixture.iterations and supported < fitted else "moment spectrum"
+        return (
+            f"The fit warns that the {evidence} supports {counted(supported, 'system')}, not "
+            f"{fitted}. It needs no knowledge of the truth to say so.",
+        )
+
+    @result
+    def summary(self) -> str:
+        """The results in words."""
+        fit = self.fit(self.method)
+        rival = "tensor + EM" if self.method == "tensor alone" else "tensor alone"
+        return (
+            f"From {self.trajectories:,} unlabelled trajectories, {self.method} learns the "
+            f"{self.components} systems with a worst error of {number(100 * fit.error, 2)}% "
+            f"({rival}: {number(100 * self.fit(rival).error, 2)}%). It gives {fit.accuracy:.1%} "
+            f"of the trajectories to the right one; knowing the systems would give "
+            f"{self.best_accuracy:.1%}."
+        )
+
+    @result
+    def _trial(self) -> "_Trial":
+        return self._simulated()
+
+    @kept
+    def _scores(self, setting: str, index: int) -> tuple[dict[str, float], dict[str, float], float]:
+        """One point of a sweep. It never reads the swept setting, so that slider costs nothing."""
+        values = _SWEPT[setting]
+        trial = self._simulated(**{setting: values[index]})
+        fits = {
+            method: trial.fit(method, lambda _: self.progress(index / len(values)))
+            for method in METHODS
+        }
+        errors = {method: fit.error for method, fit in fits.items()}
+        return errors, {method: fit.accuracy for method, fit in fits.items()}, trial.best_accuracy()
+
+    def _simulated(self, **changed: Any) -> "_Trial":
+        world = {name: getattr(self, name) for name in _WORLD if name not in changed} | changed
+        systems = _oscillators(world["components"], world["separation"], world["noise"])
+        weights = np.geomspace(world["imbalance"], 1, len(systems))
+        data = simulate_mixture(
+            systems, weights, world["trajectories"], world["steps"], seed=world["seed"]
+        )
+        return _Trial(systems, weights / weights.sum(), data, world["seed"])
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A true mixture, and data from it to try the methods on."""
+
+    systems: tuple[System, ...]
+    weights: Array
+    data: LabelledTrajectories
+    seed: int
+
+    def fit(self, method: str, progress: Progress | None) -> ScoredFit:
+        (start, refine), y, u = METHODS[method], self.data.y, self.data.u
+        mixture = fit_quietly(y, u, len(self.systems), _ORDER, refine, start, self.seed, progress)
+        match = match_systems(mixture.systems, self.systems, count=MARKOV_COUNT)
+        labels = np.argsort(match.index)[mixture.labels]
+        return ScoredFit(
+            mixture,
+            tuple(mixture.systems[k] for k in match.index),
+            frozen(labels),
+            float(match.errors.max()),
+            float(np.mean(labels == self.data.labels)),
+        )
+
+    def best_accuracy(self) -> float:
+        memberships, _ = classified(self.systems, self.weights, self.data.y, self.data.u)
+        return float(np.mean(memberships.argmax(axis=1) == self.data.labels))
+
+
+def _oscillators(count: int, separation: float, noise: float) -> tuple[System, ...]:
+    poles = _RADIUS * np.exp(1j * (_FIRST_ANGLE + separation * np.arange(count)))
+    return tuple(
+        System(A=[[a, b], [-b, a]], B=[1, 0], C=[1, 0], Q=noise * np.eye(_ORDER), R=noise)
+        for a, b in zip(poles.real, poles.imag, strict=True)
+    )
