@@ -11,14 +11,16 @@ from kalmanlab.privacy.semidefinite import QUICK_STATES, best_against_filter
 from kalmanlab.privacy.spectral import bound_against_smoother
 from kalmanlab.privacy.targets import Floor
 from kalmanlab.privacy.trial import noisier, public_estimate
-from kalmanlab.system import System, require_constant
+from kalmanlab.system import System
 
 
 def lower_bound(
-    system: System, public: Array, private: Array, floor: Floor, attacker: str
+    system: System, public: Array, private: Array, floor: Floor, attacker: str, hint: Array
 ) -> float:
-    """The value of a dual solution, which is a true bound however far its solver got."""
-    require_constant(system, "bound")
+    """The value of a dual solution, which is a true bound however far its solver got.
+
+    `hint` is the error dynamics of some release's receiver. The better that is, the tighter this.
+    """
     problem = pose(system, public, private, floor, attacker)
     if np.isinf(problem.floors).any():
         return math.inf
@@ -28,7 +30,7 @@ def lower_bound(
     reference = improved(noisier(free))
     if attacker == "filter":
         return best_against_filter(reference).bound
-    bound = bound_against_smoother(reference.normalised())
+    bound = bound_against_smoother(reference.normalised(), hint)
     if len(problem.A) <= QUICK_STATES:
         # A smoother knows more than a filter, so the filter's bound holds against it too.
         bound = max(bound, best_against_filter(reference).bound)

@@ -1,6 +1,8 @@
 """Design the release that costs the receiver least, for a given floor on privacy."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +11,9 @@ from kalmanlab._checks import Array, as_choice, as_count
 from kalmanlab.privacy.baselines import empty_release, noisy_rival
 from kalmanlab.privacy.filters import poles_like
 from kalmanlab.privacy.models import widened
-from kalmanlab.privacy.problem import pose
+from kalmanlab.privacy.problem import Problem, pose
 from kalmanlab.privacy.release import Release
-from kalmanlab.privacy.search import Progress, improved
+from kalmanlab.privacy.search import Progress, improved, improved_with_spare_channel
 from kalmanlab.privacy.semidefinite import QUICK_STATES, best_against_filter
 from kalmanlab.privacy.startup import masking_noise
 from kalmanlab.privacy.steady import require_steady_state
@@ -26,6 +28,7 @@ from kalmanlab.privacy.targets import (
 from kalmanlab.privacy.trial import Trial, noisier, public_estimate
 from kalmanlab.system import System, require_constant
 
+_ROUNDING = 1e-12  # the highest floor of all is met only to within this
 _MOST_STATES = 64
 _MOST_MEMORY = 48  # states, over all the private targets
 
@@ -87,20 +90,17 @@ def protect(
     nothing = empty_release(system, public=shown, private=hidden, attacker=attacker)
     nothing = nothing.replace(floor=floor)
     trial = public_estimate(pose(system, shown, hidden, floor, attacker))
-    if trial.margin >= 1:
+    if trial.margin >= 1 - _ROUNDING:
         release = _verified(nothing, trial, floor)
     elif (trial := noisier(trial)).margin < 1:
         release = _last_resort(nothing, trial, floor)
     else:
         trial = improved(trial, part_of(report, 0.05, 0.3))
-        if attacker == "filter" and len(trial.problem.A) <= QUICK_STATES:
+        if attacker == "filter":
             trial = _checked_against_optimum(trial, part_of(report, 0.6, 0.9))
-        elif attacker == "smoother" and memory:
-            each = min(memory, _MOST_MEMORY // len(trial.problem.private))
-            poles = poles_like(trial.filter.closed, each)
-            problem = pose(system, shown, hidden, floor, attacker, poles)
-            start = Trial(problem, widened(trial.readout, len(problem.A)), trial.noise)
-            trial = improved(noisier(start), part_of(report, 0.3, 0.9))
+        elif memory:
+            posed = partial(pose, system, shown, hidden, floor, attacker)
+            trial = _with_memory(trial, posed, memory, part_of(report, 0.3, 0.9))
         release = _verified(nothing, trial, floor)
         white = noisy_rival(release)
         if white is not None and white.public_variance < release.public_variance:
@@ -129,6 +129,8 @@ def part_of(report: Progress, start: float, end: float) -> Progress:
 
 def _checked_against_optimum(trial: Trial, report: Progress) -> Trial:
     """The search is local, so if it stopped short of the bound, resume from the convex solution."""
+    if len(trial.problem.A) > QUICK_STATES:
+        return improved_with_spare_channel(trial, report)
     optimum = best_against_filter(trial)
     if trial.public_variance <= (1 + 1e-5) * optimum.bound:
         return trial
@@ -138,6 +140,21 @@ def _checked_against_optimum(trial: Trial, report: Progress) -> Trial:
     except ValueError:
         return trial
     return min(trial, improved(start, report), key=Trial.rank)
+
+
+def _with_memory(
+    plain: Trial, posed: Callable[[list[complex]], Problem], memory: int, report: Progress
+) -> Trial:
+    """Give the memory the receiver's poles, and once more if the receiver then changes a lot."""
+    best, each = plain, min(memory, _MOST_MEMORY // len(plain.problem.private))
+    for stretch in ((0, 0.8), (0.8, 1)):
+        problem, before = posed(poles_like(best.filter.closed, each)), best.public_variance
+        start = noisier(Trial(problem, widened(plain.readout, len(problem.A)), plain.noise))
+        found = improved_with_spare_channel(start, part_of(report, *stretch))
+        best = min(best, found, key=Trial.rank)
+        if best.public_variance > before / 2:
+            break
+    return best
 
 
 def _written(like: Release, trial: Trial) -> Release:
@@ -157,9 +174,16 @@ def _verified(nothing: Release, trial: Trial, floor: Floor) -> Release:
     for extra in 10.0 ** np.arange(-10, -1):
         problem = replace(trial.problem, floors=(1 + extra) * trial.problem.floors)
         safer = Trial(problem, trial.readout, trial.noise, trial.filter.predictor_gain)
-        release = _written(nothing, noisier(safer.normalised()))
+        safer = noisier(safer.normalised())
+        if safer.margin < 1:
+            break
+        release = _written(nothing, safer)
         if margin(floor, release.private_variances) >= 1 + 1e-11:
             return _with_masked_start(release, floor)
+    # No noise raises a variance that is already the highest there is.
+    release = _written(nothing, trial.normalised())
+    if margin(floor, release.private_variances) >= 1 - _ROUNDING:
+        return _with_masked_start(release, floor)
     return _last_resort(nothing, trial, floor)
 
 
@@ -181,6 +205,6 @@ def _last_resort(nothing: Release, nearest: Trial, floor: Floor) -> Release:
     """Release nothing, if that meets the floor to within rounding and leaves the public finite."""
     if np.isinf(nothing.public_variance):
         raise UnreachableFloorError(floor, _written(nothing, nearest).private_variances)
-    if margin(floor, nothing.private_variances) < 1 - 1e-12:
+    if margin(floor, nothing.private_variances) < 1 - _ROUNDING:
         raise UnreachableFloorError(floor, nothing.private_variances)
     return nothing

@@ -154,7 +154,8 @@ class Release:
         It is worked out when first read, which takes about as long as the design did.
         """
         floor = self.private_variance if self.floor is None else self.floor
-        return lower_bound(self.system, self.public, self.private, floor, self.attacker)
+        hint = self._observer.filter.closed
+        return lower_bound(self.system, self.public, self.private, floor, self.attacker, hint)
 
     def apply(self, y: ArrayLike, u: ArrayLike | None = None, *, seed: Seed = None) -> Array:
         """Release one whole recording, causally: (steps, outputs) → (steps, channels).

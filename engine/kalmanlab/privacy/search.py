@@ -9,10 +9,11 @@ from contextlib import suppress
 from itertools import islice
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
-from kalmanlab.privacy.trial import Trial, noisier, whitening
+from kalmanlab.privacy.trial import HARMLESS, Trial, noisier, whitening
 
 Progress = Callable[[float], None]
 
@@ -37,6 +38,16 @@ def improved(start: Trial, progress: Progress = lambda share: None) -> Trial:
     return best
 
 
+def improved_with_spare_channel(start: Trial, progress: Progress) -> Trial:
+    """One channel for each public target is enough, but a spare one leads out of local minima."""
+    readout, noise = np.pad(start.readout, ((0, 1), (0, 0))), block_diag(start.noise, 1)
+    found = improved(Trial(start.problem, readout, noise), progress).normalised()
+    used = max(np.count_nonzero(found.noise.diagonal() < 1 - 1e-5), 1)
+    with suppress(ValueError):
+        found = noisier(Trial(found.problem, found.readout[:used], found.noise[:used, :used]))
+    return min(start, found, key=Trial.rank)
+
+
 class _Chart:
     """Coordinates x around a release, in which a unit step in any direction matters about alike."""
 
@@ -46,9 +57,10 @@ class _Chart:
         gain = origin.filter.predictor_gain
         amplified = np.eye(gain.shape[1]) + gain.T @ origin.filter.hindsight() @ gain
         self._mix = np.linalg.inv(np.linalg.cholesky(amplified)).T
+        self._least_noise = max(HARMLESS * origin.error_share, 1e-13) * gram(self._mix)
+        self._mix *= min(10 * np.sqrt(origin.error_share), 1)
         # A channel with no noise at all sits where the gradient by its deviation vanishes.
         self._factor = psd_factor(origin.noise + 1e-4 * gram(self._mix))
-        self._least_noise = origin.least_share * gram(self._mix)
         self._scales = np.concatenate([[origin.public_variance], origin.problem.floors])
         self.size = len(amplified) * (len(self._axes) + len(amplified))
 

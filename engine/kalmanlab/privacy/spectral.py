@@ -113,11 +113,11 @@ class _Dual:
         return -value / self.unit, -np.concatenate([by_price, by_coefficient]) / self.unit
 
 
-def bound_against_smoother(reference: Trial) -> float:
-    """`reference` is a good release. It only suggests where to start, and the poles of Y."""
+def bound_against_smoother(reference: Trial, error_dynamics: Array) -> float:
+    """The prices start from `reference`'s, and Y takes its poles from a good receiver's errors."""
     from scipy.optimize import minimize
 
-    poles = poles_like(reference.filter.closed, _TERMS)
+    poles = poles_like(error_dynamics, _TERMS)
     dual, p = _Dual(reference, poles), reference.problem
     prices = np.log(np.maximum(reference.prices(), 1e-3 * dual.unit / p.floors))
     x = np.concatenate([prices, np.zeros(np.prod(dual.shape))])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.linalg import lapack, null_space, schur, solve_discrete_are
 
 from kalmanlab._checks import Array
-from kalmanlab._linalg import correlation, gram, psd_factor, spectral_radius, symmetrized
+from kalmanlab._linalg import EPS, gram, psd_factor, spectral_radius, symmetrized
 from kalmanlab.system import System
 
 _MARGINAL = 1e-7  # a pole this close to the unit circle counts as on it
@@ -88,17 +88,26 @@ def steady_filter(
             noise -= 2 * symmetrized(gain @ S.T)
         P = lyapunov(A - gain @ C, noise)
         innovation = C @ P @ C.T + R
-        inverse = _inverse(innovation)
-        filter_gain = P @ C.T @ inverse
-        gain = A @ filter_gain if S is None else A @ filter_gain + S @ inverse
+        root = _innovation_root(innovation)
+        filter_gain = _solve(root, C @ P).T
+        gain = A @ filter_gain if S is None else A @ filter_gain + _solve(root, S.T).T
         now = P.diagonal()
         if (before - now <= 1e-8 * (now + floor)).all() or now.sum() > before.sum():
             break
         before = now
+    # A tiny R is partly lost in the innovation's covariance, so refine the gain against R itself.
+    residual = (np.eye(len(A)) - filter_gain @ C) @ P @ C.T - filter_gain @ R
+    filter_gain = filter_gain + _solve(root, residual.T).T
     kept = np.eye(len(A)) - filter_gain @ C
     posterior = symmetrized(kept @ P @ kept.T + filter_gain @ R @ filter_gain.T)
     return SteadyFilter(
-        P, posterior, innovation, filter_gain, gain, A - gain @ C, C.T @ inverse @ C
+        P,
+        posterior,
+        innovation,
+        filter_gain,
+        gain,
+        A - gain @ C,
+        symmetrized(C.T @ _solve(root, C)),
     )
 
 
@@ -229,14 +238,18 @@ def _stabilising_gain(A: Array, C: Array) -> Array:
         raise UnstableError from None
 
 
-def _inverse(innovation: Array) -> Array:
-    deviation, scaled = correlation(innovation)
-    root, failed_at = lapack.dpotrf(scaled, lower=True)
-    if failed_at or root.diagonal().min() < 1e-7:
-        channel = failed_at - 1 if failed_at else root.diagonal().argmin()
+def _innovation_root(innovation: Array) -> Array:
+    root, failed_at = lapack.dpotrf(innovation, lower=True)
+    own_part = root.diagonal() ** 2 - 4 * EPS * innovation.diagonal()
+    if failed_at or own_part.min() <= 0:
+        channel = failed_at - 1 if failed_at else np.argmax(own_part <= 0)
         raise ValueError(
             f"R gives channel {channel} no noise of its own, and the past or the other channels "
             "already fix its value. Drop the channel if it copies another, or give it some noise"
         )
-    whiten = lapack.dtrtri(root, lower=True)[0] / deviation
-    return whiten.T @ whiten
+    return root
+
+
+def _solve(root: Array, right: Array) -> Array:
+    # Multiplying by an inverse would ruin the gain when there are many near-perfect sensors.
+    return lapack.dpotrs(root, right, lower=True)[0]

@@ -13,6 +13,9 @@ from kalmanlab._linalg import EPS, correlation, gram, psd_factor, symmetrized
 from kalmanlab.privacy.problem import Problem
 from kalmanlab.privacy.steady import lyapunov, steady_filter
 
+# Noise of this size, relative to the public error, only serves to keep the filter well posed.
+HARMLESS = 1e-6
+
 
 class Trial:
     """What the release ``readout ŝ + noise`` achieves, and how that changes with both."""
@@ -45,11 +48,11 @@ class Trial:
         return float((self.private_variances / self.problem.floors).min(initial=np.inf))
 
     @property
-    def least_share(self) -> float:
-        """A share of noise in each channel that costs nothing, but keeps the filter well posed."""
+    def error_share(self) -> float:
+        """The public variance, as a share of what it is just before each release."""
         public = self.problem.public
-        at_stake = ((public @ self.filter.prior) * public).sum()
-        return float(np.clip(1e-6 * self.public_variance / (at_stake or 1), 1e-12, 1e-6))
+        before = self.problem.raw_public_variance + ((public @ self.filter.prior) * public).sum()
+        return float(np.clip(self.public_variance / (before or 1), 1e-12, 1))
 
     def rank(self) -> tuple[bool, float]:
         """Sorts the releases that meet the floors first, and then by what they cost."""
@@ -136,8 +139,11 @@ def public_estimate(problem: Problem) -> Trial:
     size = (problem.public**2).sum(axis=1) * (problem.B**2).sum()
     trial = Trial(problem, problem.public, np.diag(np.where(size > 0, size, 1)))
     # Each round sizes the noise by the innovations that the round before left.
-    for _ in range(3):
-        trial = trial.with_noise(trial.least_share * np.diag(trial.filter.innovation.diagonal()))
+    # Targets that repeat one another need some, so the last rounds may fail.
+    with suppress(ValueError):
+        for _ in range(4):
+            share = HARMLESS * trial.error_share
+            trial = trial.with_noise(share * np.diag(trial.filter.innovation.diagonal()))
     return trial
 
 

@@ -142,6 +142,22 @@ def test_the_highest_floor_of_a_stable_system_is_its_stationary_variance(attacke
     assert release.bound <= release.public_variance
 
 
+def test_an_unrelated_private_state_is_hidden_completely_for_nothing():
+    problem = {"system": kl.System(A=np.eye(2) / 2, C=np.eye(2)), "public": [0], "private": [1]}
+    release = kl.protect(**problem, floor=4 / 3)
+    assert release.private_variance == pytest.approx(4 / 3, rel=1e-12)
+    assert release.public_variance == pytest.approx(kl.raw_release(**problem).public_variance, 1e-5)
+
+
+@pytest.mark.parametrize("floor", [5, 10.3, 12])
+def test_near_perfect_sensors_still_reach_the_bound(floor):
+    paper = vars(kl.examples.paper())
+    system = paper["system"].replace(R=1e-12 * np.eye(20))
+    release = kl.protect(**paper | {"system": system}, floor=floor, attacker="filter")
+    assert release.private_variance >= floor
+    assert 1 <= release.public_variance / release.bound <= 1.001
+
+
 def test_a_smoother_pins_down_an_unstable_mode_that_is_tracked():
     # Both states follow one mode, x[t+1] = 2 x[t] + w, whose smoothed variance is under 1/3.
     system = kl.System(A=[[2, 0], [2, 0]], C=[[1, 0]], Q=np.ones((2, 2)))
