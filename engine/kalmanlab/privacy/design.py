@@ -1,6 +1,7 @@
 """Design the release that costs the receiver least, for a given floor on privacy."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -173,13 +174,16 @@ def _verified(nothing: Release, trial: Trial, floor: Floor) -> Release:
     """Write the release out, and add noise until its own figures meet the floor."""
     for extra in 10.0 ** np.arange(-10, -1):
         problem = replace(trial.problem, floors=(1 + extra) * trial.problem.floors)
-        safer = Trial(problem, trial.readout, trial.noise, trial.filter.predictor_gain)
-        safer = noisier(safer.normalised())
-        if safer.margin < 1:
-            break
-        release = _written(nothing, safer)
-        if margin(floor, release.private_variances) >= 1 + 1e-11:
-            return _with_masked_start(release, floor)
+        noise = trial.noise + extra * trial.error_share * trial.filter.innovation
+        # Channels that all but repeat one another can defeat the check until they are noisier.
+        with suppress(ValueError):
+            safer = Trial(problem, trial.readout, noise, trial.filter.predictor_gain)
+            safer = noisier(safer.normalised())
+            if safer.margin < 1:
+                break
+            release = _written(nothing, safer)
+            if margin(floor, release.private_variances) >= 1 + 1e-11:
+                return _with_masked_start(release, floor)
     # No noise raises a variance that is already the highest there is.
     release = _written(nothing, trial.normalised())
     if margin(floor, release.private_variances) >= 1 - _ROUNDING:

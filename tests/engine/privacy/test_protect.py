@@ -155,7 +155,16 @@ def test_near_perfect_sensors_still_reach_the_bound(floor):
     system = paper["system"].replace(R=1e-12 * np.eye(20))
     release = kl.protect(**paper | {"system": system}, floor=floor, attacker="filter")
     assert release.private_variance >= floor
-    assert 1 <= release.public_variance / release.bound <= 1.001
+    # At the lowest floor the variance is 2e-12, and float64 resolves it to 1e-16 of the prior's.
+    assert release.bound - 1e-15 <= release.public_variance <= 1.001 * release.bound
+
+
+def test_the_bound_with_near_perfect_sensors_is_their_least_squares_variance():
+    paper = vars(kl.examples.paper())
+    system = paper["system"].replace(R=1e-12 * np.eye(20))
+    expected = 1e-12 * np.linalg.inv(system.C.T @ system.C)[:3, :3].trace()
+    bound = kl.protect(**paper | {"system": system}, floor=0).bound
+    assert bound == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_a_smoother_pins_down_an_unstable_mode_that_is_tracked():
