@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[np.float64]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
+# How far rounding may take a correlation from symmetric, or its eigenvalues below zero.
+_ROUNDING = 1e-8
+
 
 def as_array(name: str, value: ArrayLike, *, missing: bool = False) -> Array:
     """Real, finite numbers as float64, not copied if they already are. `missing` admits NaN."""
@@ -75,6 +78,26 @@ def as_inputs(u: ArrayLike | None, *, inputs: int, steps: int) -> Array:
             f"({steps}, {inputs}). Pass zeros if nothing drove it"
         )
     return np.zeros((steps, 0))
+
+
+def as_covariance(name: str, cov: Array) -> Array:
+    """Check symmetry and definiteness up to rounding, whatever the units of each channel."""
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    # A variance that rounding left at or just below zero is judged against the largest one.
+    slack = 1e-6 * np.abs(variances).max(axis=-1, keepdims=True) + np.finfo(np.float64).tiny
+    deviation = np.sqrt(np.maximum(variances, 0) + slack)
+    scaled = cov / deviation[..., :, None] / deviation[..., None, :]
+    if np.abs(scaled - scaled.mT).max() > _ROUNDING:
+        raise ValueError(
+            f"{name} differs from its transpose by {np.abs(cov - cov.mT).max():.3g}; "
+            "expected a symmetric covariance matrix"
+        )
+    if np.linalg.eigvalsh((scaled + scaled.mT) / 2).min() < -_ROUNDING:
+        raise ValueError(
+            f"{name} has the eigenvalue {np.linalg.eigvalsh(cov).min():.3g}; "
+            "expected a covariance matrix, with no negative eigenvalue"
+        )
+    return (cov + cov.mT) / 2
 
 
 def as_count(name: str, value: Any, *, least: int = 1, most: int | None = None) -> int:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.linalg import block_diag, expm
 
 from kalmanlab._checks import Array, Seed, as_count
+from kalmanlab._display import Displayed
 from kalmanlab.system import System
 
 __all__ = ["Example", "building", "convoy", "identification_systems", "paper", "two_machines"]
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class Example(Displayed):
     """A system, with the indices of the states to publish and of those to hide."""
 
     system: System

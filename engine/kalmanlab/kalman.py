@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, as_inputs, as_series, frozen
-from kalmanlab._linalg import apply_each, gram, linear_recursion, psd_factor
+from kalmanlab._display import Displayed
+from kalmanlab._linalg import apply_each, gram, linear_recursion, psd_factor, symmetrized
 from kalmanlab._square_root import Gains, gains, has_settled, triangular
-from kalmanlab.system import System, during, padded, require_system
+from kalmanlab._steady import filter_of, require_steady_state, visible_part
+from kalmanlab.system import System, during, padded, require_constant, require_system
 
 
 @dataclass(frozen=True, eq=False)
-class StateEstimate:
+class StateEstimate(Displayed):
     """What the measurements say about the state.
 
     Attributes
@@ -31,6 +33,26 @@ class StateEstimate:
     cov: Array
     loglik: float
     innovations: Array
+
+
+@dataclass(frozen=True, eq=False)
+class SteadyState(Displayed):
+    """A settled Kalman filter. Below, e[t] is y[t] minus its prediction.
+
+    Attributes
+    ----------
+    filter_gain : (states, outputs)
+        What e[t] is multiplied by to correct the estimate of x[t].
+    predictor_gain : (states, outputs)
+        What e[t] is multiplied by to correct the prediction of x[t+1].
+    cov, prediction_cov : (states, states)
+        Of x[t], after y[t] is seen and before.
+    """
+
+    filter_gain: Array
+    predictor_gain: Array
+    cov: Array
+    prediction_cov: Array
 
 
 def kalman_filter(system: System, y: ArrayLike, u: ArrayLike | None = None) -> StateEstimate:
@@ -52,7 +74,16 @@ def kalman_filter(system: System, y: ArrayLike, u: ArrayLike | None = None) -> S
     (array([1.5, 1.5, 3. ]), array([0.5  , 0.5  , 0.333]))
     """
     y, u = _checked(system, y, u)
-    return FilterStream(padded(system, len(y))).update(y, u)
+    n = system.states
+    mean, cov, innovations = np.empty((len(y), n)), np.empty((len(y), n, n)), np.empty_like(y)
+    loglik = 0.0
+    for run in forward_pass(padded(system, len(y)), y, u, system.x0, psd_factor(system.P0), 0):
+        g = run.gains
+        np.add(run.predicted[:-1], apply_each(g.L @ g.a, run.innovations), out=mean[g.rows])
+        cov[g.rows] = gram(g.L @ np.concatenate([g.b, g.c], axis=-1))
+        innovations[g.rows] = run.innovations
+        loglik += run.loglik
+    return _estimate(mean, cov, loglik, innovations, y)
 
 
 def kalman_smoother(system: System, y: ArrayLike, u: ArrayLike | None = None) -> StateEstimate:
@@ -65,7 +96,7 @@ def kalman_smoother(system: System, y: ArrayLike, u: ArrayLike | None = None) ->
     """
     y, u = _checked(system, y, u)
     n = system.states
-    runs = list(_forward(padded(system, len(y)), y, u, system.x0, psd_factor(system.P0), 0))
+    runs = list(forward_pass(padded(system, len(y)), y, u, system.x0, psd_factor(system.P0), 0))
     mean, cov, innovations = np.empty((len(y), n)), np.empty((len(y), n, n)), np.empty_like(y)
     # The mean and covariance factor of ξ, the standardised prediction error, given everything.
     xi, factor = np.zeros(n), np.eye(n)
@@ -80,29 +111,29 @@ def kalman_smoother(system: System, y: ArrayLike, u: ArrayLike | None = None) ->
     return _estimate(mean, cov, sum(run.loglik for run in runs), innovations, y)
 
 
-class FilterStream:
-    """A Kalman filter that takes a recording chunk by chunk, in constant memory."""
+def steady_state(system: System) -> SteadyState:
+    """The gains and covariances that the Kalman filter settles to.
 
-    def __init__(self, system: System) -> None:
-        require_system(system)
-        self._system = system
-        self._mean, self._factor, self._step = system.x0, psd_factor(system.P0), 0
-
-    def update(self, y: ArrayLike, u: ArrayLike | None = None) -> StateEstimate:
-        """Filter the next rows. A chunk that is refused leaves the filter as it was."""
-        y, u = _checked(self._system, y, u)
-        n = self._system.states
-        mean, cov, innovations = np.empty((len(y), n)), np.empty((len(y), n, n)), np.empty_like(y)
-        loglik = 0.0
-        for run in _forward(self._system, y, u, self._mean, self._factor, self._step):
-            g = run.gains
-            np.add(run.predicted[:-1], apply_each(g.L @ g.a, run.innovations), out=mean[g.rows])
-            cov[g.rows] = gram(g.L @ np.concatenate([g.b, g.c], axis=-1))
-            innovations[g.rows] = run.innovations
-            loglik += run.loglik
-        self._mean, self._factor = run.predicted[-1].copy(), g.next_L.copy()
-        self._step += len(y)
-        return _estimate(mean, cov, loglik, innovations, y)
+    Examples
+    --------
+    >>> steady_state(System(A=1, C=1)).prediction_cov.round(3)  # the golden ratio
+    array([[1.618]])
+    """
+    require_constant(system, "steady_state")
+    require_steady_state(system, "steady_state")
+    part = visible_part(system, system.C)
+    if part.dropped.size:
+        raise ValueError(
+            "A has a mode that never decays and that C never sees, so its variance grows without "
+            "limit; expected a detectable system"
+        )
+    settled, lift = filter_of(part.system), part.lift
+    return SteadyState(
+        filter_gain=frozen(lift @ settled.filter_gain),
+        predictor_gain=frozen(lift @ settled.predictor_gain),
+        cov=frozen(symmetrized(lift @ settled.posterior @ lift.T)),
+        prediction_cov=frozen(symmetrized(lift @ settled.prior @ lift.T)),
+    )
 
 
 @dataclass(frozen=True)
@@ -121,7 +152,7 @@ def _checked(system: System, y: ArrayLike, u: ArrayLike | None) -> tuple[Array, 
     return y, as_inputs(u, inputs=system.inputs, steps=len(y))
 
 
-def _forward(
+def forward_pass(
     system: System, y: Array, u: Array, mean: Array, factor: Array, start: int
 ) -> Iterator[_Run]:
     """Run the predictor from step `start`, where the state has this mean and covariance factor."""

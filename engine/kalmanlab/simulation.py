@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_count, as_number, as_series, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import apply_each, linear_recursion, psd_factor
 from kalmanlab.system import System, during, noise_covariance, padded, require_system
 
 
 @dataclass(frozen=True, eq=False)
-class Trajectory:
+class Trajectory(Displayed):
     """One run of a system: inputs `u`, states `x` and outputs `y`, each with time first."""
 
     u: Array

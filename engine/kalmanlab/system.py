@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kalmanlab._checks import Array, as_array, as_count, as_number, frozen
-from kalmanlab._linalg import symmetrized
+from kalmanlab._checks import Array, as_array, as_count, as_covariance, as_number, frozen
+from kalmanlab._display import Displayed
 
 # The axes of each field at one instant. All but x0 and P0 may have a time axis in front.
 _AXES = {
@@ -28,12 +28,9 @@ _INITIAL = ("x0", "P0")
 _TRANSITION = ("A", "B", "Q", "S", "state_offset")
 _COVARIANCES = ("Q", "R", "P0")
 
-# How far rounding may take a correlation from symmetric, or its eigenvalues below zero.
-_ROUNDING = 1e-8
-
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class System:
+class System(Displayed):
     """An immutable linear system with Gaussian noise::
 
         x[t+1] = A x[t] + B u[t] + state_offset  + w[t]     cov w = Q
@@ -92,13 +89,13 @@ class System:
             else:
                 array = _shaped(name, given[name], shape)
                 if name in _COVARIANCES:
-                    array = _covariance(name, array)
+                    array = as_covariance(name, array)
             object.__setattr__(self, name, frozen(array.copy()))
         object.__setattr__(self, "dt", as_number("dt", dt, least=0, strict=True))
         if self.S.any():
             lengths = [len(matrix) for matrix in (self.Q, self.R, self.S) if matrix.ndim == 3]
             joint = noise_covariance(self, min(lengths, default=0))
-            _covariance("the joint noise covariance [[Q, S], [Sᵀ, R]]", joint)
+            as_covariance("the joint noise covariance [[Q, S], [Sᵀ, R]]", joint)
 
     @property
     def states(self) -> int:
@@ -246,23 +243,3 @@ def _shaped(name: str, array: Array, shape: tuple[int, ...]) -> Array:
         f"{name} has shape {array.shape}; expected {shape}, "
         f"that is ({', '.join(_AXES[name])}){in_time}"
     )
-
-
-def _covariance(name: str, cov: Array) -> Array:
-    """Check symmetry and definiteness up to rounding, whatever the units of each channel."""
-    variances = np.diagonal(cov, axis1=-2, axis2=-1)
-    # A variance that rounding left at or just below zero is judged against the largest one.
-    slack = 1e-6 * np.abs(variances).max(axis=-1, keepdims=True) + np.finfo(np.float64).tiny
-    deviation = np.sqrt(np.maximum(variances, 0) + slack)
-    scaled = cov / deviation[..., :, None] / deviation[..., None, :]
-    if np.abs(scaled - scaled.mT).max() > _ROUNDING:
-        raise ValueError(
-            f"{name} differs from its transpose by {np.abs(cov - cov.mT).max():.3g}; "
-            "expected a symmetric covariance matrix"
-        )
-    if np.linalg.eigvalsh(symmetrized(scaled)).min() < -_ROUNDING:
-        raise ValueError(
-            f"{name} has the eigenvalue {np.linalg.eigvalsh(cov).min():.3g}; "
-            "expected a covariance matrix, with no negative eigenvalue"
-        )
-    return symmetrized(cov)

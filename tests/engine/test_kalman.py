@@ -1,3 +1,4 @@
+import control
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, stats
 
 import kalmanlab as kl
-from kalmanlab.kalman import FilterStream
 from support import random_system, statsmodels_smoother
 
 ESTIMATORS = [kl.kalman_filter, kl.kalman_smoother]
@@ -127,15 +127,22 @@ def test_an_innovation_has_the_sign_of_its_error_and_is_nan_when_missing():
     assert_allclose(estimate.innovations[:, 0], [np.sqrt(2), np.nan, -np.sqrt(2)])
 
 
-@pytest.mark.parametrize("steps", [None, 300])
-def test_chunks_give_the_whole_recordings_estimate(steps):
-    system = random_system(1, steps=steps)
-    run = kl.simulate(system, 300, seed=0)
-    stream, cuts = FilterStream(system), [1, 2, 150]
-    parts = list(map(stream.update, np.split(run.y, cuts), np.split(run.u, cuts)))
-    whole = kl.kalman_filter(system, run.y, run.u)
-    assert_allclose(np.vstack([part.mean for part in parts]), whole.mean, atol=1e-10)
-    assert sum(part.loglik for part in parts) == pytest.approx(whole.loglik)
+@pytest.mark.parametrize("seed", range(3))
+def test_the_steady_state_is_the_riccati_solution_and_names_both_gains(seed):
+    system = random_system(seed, radius=1.2)
+    steady = kl.steady_state(system)
+    A, C, Q, R, S = (getattr(system, name) for name in "ACQRS")
+    P = linalg.solve_discrete_are(A.T, C.T, Q, R, s=S)
+    assert_allclose(steady.prediction_cov, P, atol=1e-9)
+    assert_allclose(steady.filter_gain @ (C @ P @ C.T + R), P @ C.T, atol=1e-9)
+    assert_allclose(steady.cov, P - steady.filter_gain @ C @ P, atol=1e-9)
+    uncorrelated = kl.steady_state(system.replace(S=None))
+    assert_allclose(uncorrelated.predictor_gain, control.dlqe(A, np.eye(3), C, Q, R)[0], atol=1e-9)
+
+
+def test_an_undetectable_system_has_no_steady_state():
+    with pytest.raises(ValueError, match="expected a detectable system"):
+        kl.steady_state(kl.System(A=np.diag([0.5, 1]), C=[1, 0]))
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)

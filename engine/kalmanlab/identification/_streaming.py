@@ -1,11 +1,12 @@
 """One pass over the recordings, which leaves a `Summary` of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from kalmanlab._checks import Array, as_count
+from kalmanlab._progress import Progress
 from kalmanlab.identification._gaps import GapModel, long_gaps
 from kalmanlab.identification._recordings import Recording, excerpts
 from kalmanlab.identification._regression import Summary
@@ -17,8 +18,6 @@ from kalmanlab.identification._windows import (
     triangular,
     windows,
 )
-
-Progress = Callable[[float], None]
 
 # Windows for each column of the table: the fewest accepted, and the fewest that lags are cut to.
 _FEWEST_ROWS = 2

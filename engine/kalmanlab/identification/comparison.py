@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kalmanlab._checks import Array, as_count, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import EPS
 from kalmanlab.system import System, require_constant
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Displayed):
     """How a system differs from a reference, in terms that no change of basis alters.
 
     Attributes
@@ -34,7 +35,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, eq=False)
-class Conditioning:
+class Conditioning(Displayed):
     """The condition numbers of the observability and controllability matrices.
 
     They are infinite if some direction of the state is never seen, or never reached by the input.

@@ -7,18 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_count, as_number, frozen
+from kalmanlab._display import Displayed
+from kalmanlab._progress import Progress
 from kalmanlab.identification._diagnosis import about_data, about_model, about_order
 from kalmanlab.identification._recordings import Recording, as_recording, as_recordings
 from kalmanlab.identification._response import mean_fit
 from kalmanlab.identification._selection import at_best_order, at_order
-from kalmanlab.identification._streaming import Evidence, Progress, gather
+from kalmanlab.identification._streaming import Evidence, gather
 from kalmanlab.identification._subspace import Method, for_prediction, order_spectrum
 from kalmanlab.identification.uncertainty import Bands, bands_around
 from kalmanlab.system import System
 
 
 @dataclass(frozen=True, eq=False)
-class Identification:
+class Identification(Displayed):
     """A learned system, and the reasons to trust or doubt it.
 
     Attributes

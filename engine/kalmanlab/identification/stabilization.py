@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import solve_triangular
 
 from kalmanlab._checks import Array, as_choice, as_count, as_series, frozen
+from kalmanlab._display import Displayed
 from kalmanlab.identification._recordings import as_recording
 from kalmanlab.identification._windows import (
     MOST_COLUMNS,
@@ -32,7 +33,7 @@ _NORM_BOUND = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
-class Stabilized:
+class Stabilized(Displayed):
     """The series ŷ[t] = y[t] - Σⱼ alpha[j - 1] @ y[t - horizon - j], for j = 1, ..., lags.
 
     Attributes

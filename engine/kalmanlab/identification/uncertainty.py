@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kalmanlab._checks import Array, frozen
+from kalmanlab._display import Displayed
 from kalmanlab.identification.comparison import paired
 from kalmanlab.system import System
 
 
 @dataclass(frozen=True, eq=False)
-class Bands:
+class Bands(Displayed):
     """How far noise may have moved a learned system's Markov parameters and poles.
 
     Attributes

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, as_count, as_series, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import psd_factor
 from kalmanlab.identification._diagnosis import POOR_FIT, named
 from kalmanlab.identification._recordings import Recording, interpolated
 from kalmanlab.identification._response import best_start, fit_percent, simulated
 from kalmanlab.identification._windows import CHUNK, fold, spans, windows
-from kalmanlab.kalman import _forward, kalman_smoother
+from kalmanlab.kalman import forward_pass, kalman_smoother
 from kalmanlab.system import System, require_constant
 
 _SIGNIFICANCE = 0.01
@@ -23,7 +24,7 @@ _WIDENING = 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(Displayed):
     """How well a system explains a recording. A fit is 100 (1 - ‖y - ŷ‖ / ‖y - ȳ‖).
 
     Attributes
@@ -136,7 +137,7 @@ def _predicted(system: System, y: Array, u: Array) -> Array:
     first = Recording(y, u)[:_START_ROWS]
     unsure = system.replace(x0=best_start(system, first), P0=_WIDENING * (system.P0 + system.Q))
     start = kalman_smoother(unsure, first.y, first.u)
-    runs = _forward(system, y, u, start.mean[0], psd_factor(start.cov[0]), 0)
+    runs = forward_pass(system, y, u, start.mean[0], psd_factor(start.cov[0]), 0)
     states = np.vstack([run.predicted[:-1] for run in runs])
     return states @ system.C.T + u @ system.D.T + system.output_offset
 

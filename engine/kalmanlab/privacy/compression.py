@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, Seed, as_array, as_count, as_number, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import gram
 from kalmanlab.privacy.recursion import Recursion, Step, diverging
 from kalmanlab.privacy.release import PublicEstimate, Release
@@ -18,7 +19,7 @@ _LARGEST_WEIGHT = 1e30
 
 
 @dataclass(frozen=True, eq=False)
-class Compression:
+class Compression(Displayed):
     """The paper's recursion, step by step.
 
     Attributes
@@ -49,6 +50,8 @@ class Compression:
     safe_range: tuple[int, int]
     _recursion: Recursion = field(repr=False)
 
+    _shown = ("compression", "public_variance", "private_variance", "safe_range", "diverges")
+
     @cached_property
     def diverges(self) -> bool:
         """Whether a variance would grow without limit if the recursion went on."""
@@ -78,7 +81,7 @@ class Compression:
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Sweep(Displayed):
     """The last step of the paper's recursion, with the settings' broadcast shape in front.
 
     The fields are those of `Compression`: `spectrum` adds an axis of N, and `safe_range` one of 2.

@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, as_choice, as_count
+from kalmanlab._progress import Progress, stage
+from kalmanlab._steady import require_steady_state
 from kalmanlab.privacy.baselines import empty_release, noisy_rival
 from kalmanlab.privacy.filters import poles_like
 from kalmanlab.privacy.models import widened
 from kalmanlab.privacy.problem import Problem, pose
 from kalmanlab.privacy.release import Release
-from kalmanlab.privacy.search import Progress, improved, improved_with_spare_channel
+from kalmanlab.privacy.search import improved, improved_with_spare_channel
 from kalmanlab.privacy.semidefinite import QUICK_STATES, best_against_filter
 from kalmanlab.privacy.startup import masking_noise
-from kalmanlab.privacy.steady import require_steady_state
 from kalmanlab.privacy.targets import (
     DELAY_OF,
     Floor,
@@ -96,12 +97,12 @@ def protect(
     elif (trial := noisier(trial)).margin < 1:
         release = _last_resort(nothing, trial, floor)
     else:
-        trial = improved(trial, part_of(report, 0.05, 0.3))
+        trial = improved(trial, stage(report, 0.05, 0.3))
         if attacker == "filter":
-            trial = _checked_against_optimum(trial, part_of(report, 0.6, 0.9))
+            trial = _checked_against_optimum(trial, stage(report, 0.6, 0.9))
         elif memory:
             posed = partial(pose, system, shown, hidden, floor, attacker)
-            trial = _with_memory(trial, posed, memory, part_of(report, 0.3, 0.9))
+            trial = _with_memory(trial, posed, memory, stage(report, 0.3, 0.9))
         release = _verified(nothing, trial, floor)
         white = noisy_rival(release)
         if white is not None and white.public_variance < release.public_variance:
@@ -121,11 +122,6 @@ def highest_floor(system: System, public: Array, private: Array, attacker: str) 
     if most.margin >= 1 or most.margin > 1.5 * most.with_noise(most.noise / 100).margin:
         return np.inf
     return float(most.private_variances[0])
-
-
-def part_of(report: Progress, start: float, end: float) -> Progress:
-    """Report one stage's own progress as a stretch of the whole."""
-    return lambda share: report(start + share * (end - start))
 
 
 def _checked_against_optimum(trial: Trial, report: Progress) -> Trial:
@@ -151,7 +147,7 @@ def _with_memory(
     for stretch in ((0, 0.8), (0.8, 1)):
         problem, before = posed(poles_like(best.filter.closed, each)), best.public_variance
         start = noisier(Trial(problem, widened(plain.readout, len(problem.A)), plain.noise))
-        found = improved_with_spare_channel(start, part_of(report, *stretch))
+        found = improved_with_spare_channel(start, stage(report, *stretch))
         best = min(best, found, key=Trial.rank)
         if best.public_variance > before / 2:
             break

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
-from kalmanlab.privacy.steady import (
+from kalmanlab._steady import (
     FAINT,
     Part,
     SteadyFilter,

@@ -12,9 +12,9 @@ from scipy.linalg import block_diag, solve_triangular
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
+from kalmanlab._steady import complement, filter_of, lasting_modes_unseen, visible_part
 from kalmanlab.privacy.filters import filter_bank
 from kalmanlab.privacy.models import widened, with_memory
-from kalmanlab.privacy.steady import complement, filter_of, lasting_modes_unseen, visible_part
 from kalmanlab.privacy.targets import Floor, variances
 from kalmanlab.system import System, noise_covariance
 

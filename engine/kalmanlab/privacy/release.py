@@ -9,8 +9,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab._checks import Array, Seed, as_array, as_choice, as_inputs, as_series, frozen
+from kalmanlab._checks import (
+    Array,
+    Seed,
+    as_array,
+    as_choice,
+    as_covariance,
+    as_inputs,
+    as_series,
+    frozen,
+)
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import psd_factor, spectral_radius
+from kalmanlab._steady import require_steady_state, visible_part
 from kalmanlab.privacy.bound import lower_bound
 from kalmanlab.privacy.models import (
     Estimator,
@@ -21,14 +32,13 @@ from kalmanlab.privacy.models import (
     widened,
     with_memory,
 )
-from kalmanlab.privacy.steady import require_steady_state, visible_part
 from kalmanlab.privacy.streaming import Sender, Tracker
 from kalmanlab.privacy.targets import DELAY_OF, Floor, as_floor, as_targets
-from kalmanlab.system import System, _covariance, require_constant, require_system
+from kalmanlab.system import System, require_constant, require_system
 
 
 @dataclass(frozen=True, eq=False)
-class PublicEstimate:
+class PublicEstimate(Displayed):
     """The receiver's causal estimate: `mean` (steps, targets), `cov` (steps, targets, targets)."""
 
     mean: Array
@@ -36,7 +46,7 @@ class PublicEstimate:
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Release:
+class Release(Displayed):
     """An immutable rule that turns measurements into released values::
 
         released[t] = readout ŝ[t] + feedthrough y[t] + v[t]        cov v = noise
@@ -83,6 +93,8 @@ class Release:
     start_noise: Array
     attacker: str
     floor: Floor | None
+
+    _shown = ("system", "channels", "attacker", "floor", "public_variance", "private_variance")
 
     def __init__(
         self,
@@ -264,7 +276,7 @@ def _matrices(system: System, **given: ArrayLike | None) -> dict[str, Array]:
         scheduled = name == "feedthrough" and array.shape[1:] == shape and len(array) > 0
         if array.shape != shape and not scheduled:
             raise ValueError(f"{name} has shape {array.shape}; expected {shape}")
-        arrays[name] = frozen(_covariance(name, array) if "noise" in name else array.copy())
+        arrays[name] = frozen(as_covariance(name, array) if "noise" in name else array.copy())
     if (radius := spectral_radius(arrays["memory_A"])) >= 1:
         raise ValueError(f"memory_A has a pole of magnitude {radius:.3g}; expected all below 1")
     return arrays

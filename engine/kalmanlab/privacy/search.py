@@ -4,7 +4,7 @@ This is sequential quadratic programming. SciPy's takes a step even when its lin
 failed, and here that often lands beyond a ridge, on a release that tells the receiver nothing.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -13,9 +13,8 @@ from scipy.linalg import block_diag
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
+from kalmanlab._progress import Progress
 from kalmanlab.privacy.trial import HARMLESS, Trial, noisier, whitening
-
-Progress = Callable[[float], None]
 
 # Each round starts afresh, in coordinates that suit where the last one ended.
 _ROUNDS = 5

@@ -19,8 +19,8 @@ from scipy.special import expit
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import EPS, gram
+from kalmanlab._steady import lyapunov
 from kalmanlab.privacy.filters import Complex, filter_bank, poles_like, response
-from kalmanlab.privacy.steady import lyapunov
 from kalmanlab.privacy.trial import Trial
 
 _TERMS = 32

@@ -11,8 +11,8 @@ from scipy.linalg import block_diag
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import gram, psd_factor
+from kalmanlab._steady import SteadyFilter
 from kalmanlab.privacy.models import Estimator, Observer, widened
-from kalmanlab.privacy.steady import SteadyFilter
 from kalmanlab.privacy.targets import DELAY_OF, Floor, against
 
 _TOLERANCE = 1e-6

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_array, as_inputs, as_series
 from kalmanlab._linalg import apply_each, gram, linear_recursion, psd_factor, symmetrized
-from kalmanlab.kalman import _forward
+from kalmanlab._steady import SteadyFilter, filter_of
+from kalmanlab.kalman import forward_pass
 from kalmanlab.privacy.models import Estimator
-from kalmanlab.privacy.steady import SteadyFilter, filter_of
 from kalmanlab.privacy.targets import variances
 from kalmanlab.system import System
 
@@ -67,7 +67,7 @@ class Tracker:
     def _stepwise(
         self, model: System, y: Array, u: Array, start: int, *, out: tuple[Array, Array]
     ) -> None:
-        for run in _forward(model, y, u, self._mean, self._factor, start):
+        for run in forward_pass(model, y, u, self._mean, self._factor, start):
             g, spread = run.gains, self._rows @ run.gains.L
             correction = apply_each(spread @ g.a, run.innovations)
             out[0][g.rows] = run.predicted[:-1] @ self._rows.T + correction

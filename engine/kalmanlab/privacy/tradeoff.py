@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, as_array, as_count, frozen
+from kalmanlab._display import Displayed
+from kalmanlab._progress import Progress, stage
 from kalmanlab.privacy.baselines import noisy_rival
-from kalmanlab.privacy.design import highest_floor, part_of, protect
+from kalmanlab.privacy.design import highest_floor, protect
 from kalmanlab.privacy.release import Release
-from kalmanlab.privacy.search import Progress
 from kalmanlab.system import System
 
 
 @dataclass(frozen=True, eq=False)
-class Frontier:
+class Frontier(Displayed):
     """The best release at each floor. Each array has one entry a floor.
 
     Attributes
@@ -90,7 +91,6 @@ def frontier(
         free, highest = floor_range(system, public=public, private=private, attacker=attacker)
         last = 10 * free if np.isinf(highest) else free + 0.9 * (highest - free)
         levels = np.linspace(free, last, count) if np.isfinite(free) else np.zeros(1)
-    report = progress or (lambda share: None)
     releases = [
         protect(
             system,
@@ -99,7 +99,7 @@ def frontier(
             floor=floor,
             attacker=attacker,
             memory=memory,
-            progress=part_of(report, i / len(levels), (i + 1) / len(levels)),
+            progress=stage(progress, i / len(levels), (i + 1) / len(levels)),
         )
         for i, floor in enumerate(levels)
     ]

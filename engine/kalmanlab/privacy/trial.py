@@ -10,8 +10,8 @@ from scipy.linalg import eigh
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import EPS, correlation, gram, psd_factor, symmetrized
+from kalmanlab._steady import lyapunov, steady_filter
 from kalmanlab.privacy.problem import Problem
-from kalmanlab.privacy.steady import lyapunov, steady_filter
 
 # Noise of this size, relative to the public error, only serves to keep the filter well posed.
 HARMLESS = 1e-6

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import param
 
+from kalmanlab._progress import Progress
+
 T = TypeVar("T")
 P = ParamSpec("P")
-Progress = Callable[[float], None]
 
 
 class LogNumber(param.Number):
