@@ -138,7 +138,7 @@ class _Auditor:
     def audit(self, policy: Policy, hide: float, seed: Seed, progress: Progress) -> TableAudit:
         rng = np.random.default_rng(seed)
         released = [
-            policy.standardised(policy.apply(block, seed=rng), policy.public)
+            policy.standardised(policy._released(block, rng, None)[0], policy.public)
             for block in self._blocks.values()
         ]
         attacks, true_public = self._attack(released, progress), self._read(policy.public)[1]

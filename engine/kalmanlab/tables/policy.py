@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -109,21 +109,9 @@ class Policy:
         the estimate is a forecast from earlier rows. Leave `seed` unset for real data: whoever
         knows it can remove the noise.
         """
-        import pandas as pd
-
-        u = held(self.standardised(table, self.inputs))
-        y = self.standardised(table, self.sensors)
-        y -= driven_part(self.response[:, self._places(self.sensors)], u)
-        self._warn_of_another_step(table)
-        shown = self._places(self.public)
-        estimate, withheld = transmit(self.release, y, seed, progress)
-        self._warn_of_forecasts(y, withheld)
-        estimate += driven_part(self.response[:, shown], u)
-        estimate = self.center[shown] + self.scale[shown] * estimate
-        released = pd.DataFrame(estimate, table.index, list(self.public))
-        if self.time in table.columns:
-            released.insert(0, self.time, table[self.time].array.copy())
-        report(progress, 1.0)
+        released, cautions = self._released(table, seed, progress)
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=2)
         return released
 
     def redesign(self, hide: float, *, progress: Progress = None) -> Policy:
@@ -169,23 +157,40 @@ class Policy:
     def _places(self, names: tuple[Name, ...]) -> list[int]:
         return [(self.columns + self.inputs).index(name) for name in names]
 
-    def _warn_of_forecasts(self, y: Array, withheld: float) -> None:
+    def _released(
+        self, table: pd.DataFrame, seed: Seed, progress: Progress
+    ) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """What `apply` returns, and what it warns of."""
+        import pandas as pd
+
+        u = held(self.standardised(table, self.inputs))
+        y = self.standardised(table, self.sensors)
+        y -= driven_part(self.response[:, self._places(self.sensors)], u)
+        shown = self._places(self.public)
+        estimate, withheld = transmit(self.release, y, seed, progress)
+        estimate += driven_part(self.response[:, shown], u)
+        estimate = self.center[shown] + self.scale[shown] * estimate
+        released = pd.DataFrame(estimate, table.index, list(self.public))
+        if self.time in table.columns:
+            released.insert(0, self.time, table[self.time].array.copy())
+        report(progress, 1.0)
+        return released, (*self._about_the_step(table), *self._about_forecasts(y, withheld))
+
+    def _about_forecasts(self, y: Array, withheld: float) -> Iterator[str]:
         if withheld > 0.5:
             emptiest = self.sensors[np.isnan(y).sum(axis=0).argmax()]
-            warnings.warn(
+            yield (
                 f"Missing cells, most of them in {quoted(emptiest)}, leave {withheld:.0%} of the "
-                "estimates as mere forecasts. Fit a policy without that sensor",
-                stacklevel=3,
+                "estimates as mere forecasts. Fit a policy without that sensor."
             )
 
-    def _warn_of_another_step(self, table: pd.DataFrame) -> None:
+    def _about_the_step(self, table: pd.DataFrame) -> Iterator[str]:
         if self.time in table.columns:
             dt, trained = time_axis(table.iloc[:1000], self.time).dt, self.release.system.dt
             if dt is not None and not 0.75 < dt / trained < 1.33:
-                warnings.warn(
+                yield (
                     f"The table has a time step of {dt:g}, but the policy was trained at "
-                    f"{trained:g}. Its promise does not hold at another rate",
-                    stacklevel=3,
+                    f"{trained:g}. Its promise does not hold at another rate."
                 )
 
     def _check_release(self) -> None:

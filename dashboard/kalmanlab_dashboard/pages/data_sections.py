@@ -1,0 +1,84 @@
+"""The parts of the "Your data" page, each of which can fail or not apply without the others."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from kalmanlab.studies.data import DataStudy
+from kalmanlab.studies.data_findings import sentence
+from kalmanlab_dashboard.live import Frame
+from kalmanlab_dashboard.plots.plot import Plot
+from kalmanlab_dashboard.widgets import Text
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A target that is a function, for whatever a view's own `show` does not do."""
+
+    show: Callable[[Any], None]
+
+
+@dataclass(eq=False)
+class Section:
+    """Views that are shown while `compute` gives them data, and replaced by its error if it fails.
+
+    `compute` returns None if the section does not apply. It may also fill other sections' plots,
+    and `blank` is then the frame that empties them again.
+    """
+
+    parts: Sequence[Any]
+    compute: Callable[[DataStudy], Frame | None]
+    blank: Frame = field(default_factory=dict)
+    after: "Section | None" = None  # if that one is not shown, neither is this
+    error: Text = field(default_factory=lambda: Text(kind="warning", css_classes=["wide"]))
+
+    def __post_init__(self) -> None:
+        self.error.visible = False
+
+    @property
+    def views(self) -> list[Any]:
+        return [part.view if isinstance(part, Plot) else part for part in self.parts]
+
+    def show(self, outcome: Frame | str | None) -> None:
+        """Draw a frame, or say what went wrong, or vanish."""
+        frame = None if isinstance(outcome, str) else outcome
+        for target, data in (self.blank if frame is None else frame).items():
+            target.show(data)
+        self.error.show(outcome if isinstance(outcome, str) else "")
+        self.error.visible = isinstance(outcome, str)
+        for view in self.views:
+            # An empty text would still leave a gap in the grid.
+            view.visible = frame is not None and bool(getattr(view, "paragraphs", True))
+        self.fade(False)
+
+    def fade(self, stale: bool) -> None:
+        """Mark what is on screen as belonging to other data."""
+        for view in [*self.views, self.error]:
+            kept = {name: value for name, value in view.styles.items() if name != "opacity"}
+            view.styles = kept | ({"opacity": "0.3"} if stale else {})
+
+
+def frames(sections: Sequence[Section], study: DataStudy) -> Iterator[Frame]:
+    shown: set[Section | None] = {None}
+    for section in sections:
+        outcome = _outcome(section, study) if section.after in shown else None
+        if not isinstance(outcome, str | None):
+            shown.add(section)
+        yield {section: outcome}
+
+
+def _outcome(section: Section, study: DataStudy) -> Frame | str | None:
+    try:
+        return section.compute(study)
+    except ValueError as error:
+        return sentence(error)
+    except Exception:
+        log.exception("A section could not be computed")
+        return "Kalman Lab could not compute this part, and its log says why."
+
+
+def note(kind: str = "note") -> Text:
+    return Text(kind=kind, css_classes=["wide"])

@@ -1,0 +1,202 @@
+import gc
+import html
+import json
+import re
+import runpy
+import weakref
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kalmanlab as kl
+from kalmanlab.storage import to_json
+from kalmanlab.studies import DataStudy, data_findings
+from kalmanlab.studies.base import Study
+from kalmanlab.studies.data_sources import guess_roles, read_saved, read_upload
+from support import recording
+
+MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
+
+
+def lag_table(rows=1200, seed=0):
+    """y follows u with a time constant of five rows, at a step of one minute."""
+    run = kl.simulate(kl.System(A=np.exp(-0.2), B=1, C=1, Q=1e-4, R=1e-3), rows, seed=seed)
+    time = pd.date_range("2025-01-01", periods=rows, freq="min")
+    return pd.DataFrame({"time": time, "a": run.u[:, 0], "b": run.y[:, 0]})
+
+
+@pytest.fixture(scope="module")
+def office():
+    return DataStudy(table=kl.example_table(days=6, seed=5))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_office_example_hides_the_occupants_and_keeps_the_temperature(seed):
+    audit = DataStudy(seed=seed).audit
+    assert audit.private["occupancy"].public_alone.best > 0.6
+    assert audit.worst < 0.3
+    assert audit.public["temperature"].measured > 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_drive_example_has_three_states_and_a_smaller_model_loses(seed):
+    study = DataStudy(example="drive", other_order=1, seed=seed)
+    assert (study.fit.order, study.protecting) == (3, False)
+    assert study.validation.simulation_fit.min() > 90 > study.other_validation.simulation_fit.max()
+
+
+def test_the_dryer_is_identified_with_no_choice_made():
+    study = DataStudy(table=kl.read_table(recording("daisy/dryer.dat")))
+    assert study.validation.simulation_fit[0] >= 84
+
+
+def test_time_constants_are_in_the_files_units():
+    table = lag_table()
+    assert data_findings.pole_rows(DataStudy(table=table))[1][1].endswith(" min")
+    for time, expected in ((table.time, 5), (np.arange(1200) * 0.5, 2.5)):
+        text = data_findings.pole_rows(DataStudy(table=table.assign(time=time)))[1][1]
+        assert float(text.split()[0]) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("names", "roles"),
+    [
+        ("a b", "input output"),
+        ("a", "output"),
+        ("T1 T2 Q1", "output output input"),
+        ("u1 u2", "input output"),
+        ("CO2 Temperature Occupancy", "output public private"),
+    ],
+)
+def test_roles_are_guessed(names, roles):
+    names = names.split()
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(9, len(names))), columns=names)
+    guessed = guess_roles(table.assign(stuck=1.0, words="x"), None)
+    assert guessed == dict(zip(names, roles.split(), strict=True)) | {"stuck": "unused"}
+
+
+def test_an_examples_roles_are_in_its_settings_and_a_tables_are_not():
+    study = DataStudy()
+    study.assign({"light": "unused", "co2": "private sensor"})
+    assert DataStudy(**study.settings()).column_roles == study.column_roles
+    assert study.outputs == ["temperature", "humidity", "co2"]
+    own = DataStudy(table=lag_table())
+    own.assign({"a": "unused"})
+    assert (own.inputs, own.settings()) == ([], DataStudy().settings())
+    with pytest.raises(ValueError, match="'c' the role 'input'; expected one of the columns 'a'"):
+        own.assign({"c": "input"})
+
+
+@pytest.mark.parametrize("rows", [1, 999, 1000, 2001, 123_457])
+def test_thinning_keeps_every_spike(rows):
+    values = np.random.default_rng(rows).normal(size=rows)
+    values[1::5] = np.nan
+    spikes = np.arange(0, rows, 5000)
+    values[spikes] = 50 * (-1) ** np.arange(len(spikes))
+    x, y = data_findings.extremes(values)
+    assert set(spikes + 1) <= set(x)
+    assert len(x) <= 2000
+    np.testing.assert_array_equal(y, values[x.astype(int) - 1])
+    assert np.isfinite(y).all()
+
+
+def test_each_download_has_fresh_noise(office):
+    first, second = (kl.read_table(office.released_csv()) for _ in range(2))
+    seeded = office.policy.apply(office.recording, seed=office.seed)
+    assert list(first) == ["time", "temperature"]
+    assert len(first) == len(office.recording)
+    assert not np.allclose(first.temperature, second.temperature)
+    assert not np.allclose(first.temperature, seeded.temperature)
+
+
+def test_the_script_repeats_every_choice_and_odd_names_stay_text(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    public, private, file = FORMULA, MARKUP, 'it\'s "=1+1"\n<b>.csv'
+    log = kl.example_table(days=6).rename(columns={"temperature": public, "occupancy": private})
+    (tmp_path / file).write_text(log.to_csv(index=False, date_format="%d/%m/%Y %H:%M"))
+    study = DataStudy(
+        table=read_upload(file, (tmp_path / file).read_bytes(), {"dayfirst": True}),
+        roles={public: "public", private: "private", "humidity": "output", "light": "unused"},
+        **{"train_from": 5, "train_to": 60, "order": 3, "other_order": 2, "lags": 8},
+        **{"feedback": True, "hide": 0.3, "tighten": True, "seed": 4},
+    )
+    assert study.policy.hide > 0.3
+    assert study.audit.meets_target
+    (tmp_path / "repeat.py").write_text(study.script())
+    runpy.run_path("repeat.py")
+    assert kl.load("model.json") == study.fit.system
+    assert (tmp_path / "policy.json").read_bytes() == to_json(study.policy)
+    for released in ((tmp_path / "released.csv").read_bytes(), study.released_csv()):
+        assert released.decode("utf-8-sig").startswith("time,'=1+1\n")
+
+    report = study.report()
+    assert html.escape(MARKUP) in report
+    assert html.escape(study.summary) in report
+    plain = {"html", "meta", "title", "style", "h1", "h2", "p", "table", "caption"}
+    assert set(re.findall(r"<(\w+)", report)) == plain | {"tr", "th", "td"}
+
+
+@pytest.mark.parametrize("example", ["office", "drive"])
+def test_an_examples_script_gives_its_model(example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study = DataStudy(example=example, example_roles=2331_11, seed=2)
+    exec(study.script(), {})
+    assert kl.load("model.json") == study.fit.system
+
+
+def test_a_saved_policy_needs_only_its_sensors_and_inputs(office):
+    later = kl.example_table(days=2, seed=9).drop(columns="occupancy")
+    study = DataStudy(table=later, saved=read_saved(to_json(office.policy)))
+    released = kl.read_table(study.released_csv())
+    assert np.corrcoef(released.temperature, later.temperature)[0, 1] > 0.7
+    with pytest.raises(ValueError, match="An audit needs columns that this table lacks: 'occ"):
+        _ = study.audit
+    assert "An audit needs" in study.report()
+    study.table = later.drop(columns="co2")
+    with pytest.raises(ValueError, match="The policy needs columns that this table lacks: 'co2'"):
+        study.released_csv()
+
+
+def test_a_saved_model_is_tested_on_a_new_table():
+    saved = read_saved(to_json(DataStudy(table=lag_table()).fit.system))
+    study = DataStudy(table=lag_table(seed=1), saved=saved)
+    assert study.other_validation.simulation_fit[0] > 95
+    study.assign({"a": "output"})
+    with pytest.raises(ValueError, match=r"are \(1, 1\), but the columns' roles give \(0, 2\)"):
+        _ = study.other_validation
+
+
+def test_saved_files_that_would_be_slow_or_useless_are_refused(office):
+    long_response = json.loads(to_json(office.policy))
+    long_response["response"] = long_response["response"][:1] * 1001
+    for contents, why in [
+        (b"{", "not JSON"),
+        (to_json(kl.System(A=np.eye(201) / 2, C=np.ones((1, 201)))), "201 states; the limit"),
+        (to_json(kl.System(A=np.full((5, 1, 1), 0.5), C=1)), "constant in time"),
+        (to_json(office.policy.release), "expected a model or a policy"),
+        (json.dumps(long_response).encode(), "1,001 lags"),
+    ]:
+        with pytest.raises(ValueError, match=why):
+            read_saved(contents)
+
+
+def test_warnings_name_the_columns():
+    table = lag_table().assign(c=np.random.default_rng(1).normal(size=1200))
+    study = DataStudy(table=table)
+    assert "under 40% of 'c'" in " ".join(
+        data_findings.with_names(study, study.validation.warnings)
+    )
+
+
+def test_a_table_is_never_shared_and_is_let_go():
+    shared = set(Study._at_defaults)
+    study = DataStudy(table=kl.example_table(days=3, seed=7))
+    for name in study.results():
+        getattr(study, name)
+    # All that may be shared is that there is nothing to compare with, and no tightening.
+    assert all(each.value is None for key, each in Study._at_defaults.items() if key not in shared)
+    table = weakref.ref(study.table)
+    study.table = None
+    gc.collect()
+    assert table() is None
