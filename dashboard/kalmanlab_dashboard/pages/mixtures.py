@@ -33,6 +33,7 @@ _AXES = {"trajectories": "Trajectories, N", "separation": "Separation, radians",
 _KNOWING = "knowing the systems"
 _LAGS = np.arange(MARKOV_COUNT)
 _MOST_POINTS = 300
+_MOST_PERCENT = 1000  # an unstable estimate's error would flatten every other curve
 _CURVES_IN_A_CLUSTER = 4
 
 
@@ -41,7 +42,7 @@ class _SweepPlot(Plot):
 
     def __init__(self, title: str, y_label: str, *, y_log: bool = False) -> None:
         super().__init__(title, _AXES["trajectories"], y_label, x_log=True, y_log=y_log)
-        self.rule("present setting", "x", label="")
+        self.rule("present setting", "x")
         for method, style in _METHOD_STYLES.items():
             self.line(method, **style)
 
@@ -73,9 +74,9 @@ class MixturesPage(Page):
         "The data": ["trajectories", "steps", "seed"],
     }
     presets = {
-        "Bring the systems close": {"separation": 0.3, "against": "separation"},
-        "Drown them in noise": {"noise": 5, "against": "noise"},
-        "Hide a rare one from k-means": {"imbalance": 30, "method": "k-means + EM"},
+        "Bring the systems close": {"separation": 0.25, "against": "separation"},
+        "Drown them in noise": {"noise": 3, "against": "noise"},
+        "A rare one fools k-means": {"imbalance": 30, "method": "k-means + EM"},
     }
 
     def _build(self) -> list[Any]:
@@ -111,7 +112,7 @@ class MixturesPage(Page):
 
     def _build_comparison(self) -> list[Any]:
         self._spectrum = Plot(
-            "Moment spectrum: K systems raise K − 1 bars",
+            "Moment spectrum: K − 1 tall bars",
             "Eigenvalue, largest first",
             "Variance across systems",
             x_whole=True,
@@ -119,7 +120,7 @@ class MixturesPage(Page):
         self._spectrum.bars("eigenvalue", INDIGO, width=0.6)
         self._spectrum.line("reach of sampling error", GREY, dash=DASHED)
         self._table = Table(label="Every method, on the same data")
-        self._error = _SweepPlot("Error: lower is better", "Worst error, %", y_log=True)
+        self._error = _SweepPlot("Error: lower is better", "Error, %, capped at 1,000", y_log=True)
         self._accuracy = _SweepPlot("Accuracy: higher is better", "In the right cluster, %")
         self._accuracy.points(_KNOWING, GREY, size=13, fill=0)
         return [self._spectrum, self._table, self._error, self._accuracy]
@@ -135,8 +136,7 @@ class MixturesPage(Page):
                 "reach of sampling error": ([0.5, len(values) + 0.5], [level, level]),
             },
         }
-        yield self._clusters(study)
-        yield {self._reading: study.summary, self._doubts: study.doubts}
+        yield {**self._clusters(study), self._reading: study.summary, self._doubts: study.doubts}
         yield {self._table: _scores(study)}
         yield self._comparison(study)
 
@@ -156,9 +156,12 @@ class MixturesPage(Page):
 
     def _comparison(self, study: MixturesStudy) -> Frame:
         sweep, present = study.sweep, getattr(study, study.against)
-        shared = {"against": study.against, "present setting": ([present],) if present else ()}
+        shared = {"against": study.against, "present setting": ([present],)}
         error, accuracy = (
-            {name: (sweep.values, 100 * shares) for name, shares in curves.items()}
+            {
+                name: (sweep.values, np.minimum(100 * shares, _MOST_PERCENT))
+                for name, shares in curves.items()
+            }
             for curves in (sweep.error, sweep.accuracy | {_KNOWING: sweep.best_accuracy})
         )
         return {self._error: {**shared, **error}, self._accuracy: {**shared, **accuracy}}

@@ -9,6 +9,7 @@ from bokeh import models
 from kalmanlab.studies.sufficiency import REPEATS, STATES, TIMED_SAMPLES, Sample, SufficiencyStudy
 from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.pages.base import Page, heading
+from kalmanlab_dashboard.plots.axes import style_axis
 from kalmanlab_dashboard.plots.colors import GOLD, GREEN, GREY, INDIGO, PURPLE, RED
 from kalmanlab_dashboard.plots.plot import DASHED, DOTTED, Plot
 from kalmanlab_dashboard.widgets import Table, Text
@@ -33,7 +34,8 @@ class SufficiencyPage(Page):
     question = "What is lost by keeping only T(x)?"
     equation = """
         <p class="math">p<sub>θ</sub>(x<sub>1</sub>, …, x<sub>N</sub>)
-        = exp⟨θ, T(x)⟩ / Z(θ)<sup>N</sup>, &nbsp; T(x) = (Σ x, Σ x x<sup>⊤</sup>)</p>
+        = exp⟨θ, T(x)⟩ / Z(θ)<sup>N</sup>, &nbsp;
+        <span style="white-space: nowrap">T(x) = (Σ x, Σ x x<sup>⊤</sup>)</span></p>
         <p>In the Ising model each spin is ±1, and θ holds the couplings J and the fields h. They
         meet the sample only through T, so given T the sample says no more about them: this is the
         factorisation theorem. Its corollary is that whoever holds T can redraw a sample and run any
@@ -51,7 +53,7 @@ class SufficiencyPage(Page):
         "Simulation": ["seed"],
     }
     presets = {
-        "Only five samples": {"samples": 5},
+        "Five samples: T tells all": {"samples": 5},
         "Fair coins: averaging wins": {"coupling": 0, "field": 0, "samples": 300},
         "Strong couplings": {"graph_coupling": 0.7},
     }
@@ -68,6 +70,7 @@ class SufficiencyPage(Page):
 
     def _build_theorem(self) -> list[Any]:
         self._counts = Plot("Two samples with one T", "State of the three spins", "Times seen")
+        style_axis(self._counts.figure.yaxis[0], log=False, whole=True)
         names = [
             "\N{THIN SPACE}".join("+" if spin > 0 else "−" for spin in state) for state in STATES
         ]
@@ -86,9 +89,7 @@ class SufficiencyPage(Page):
         self._law = Plot("Over all samples with this T", axis, "Probability")
         stems = models.Segment(x0="x", x1="x", y0=0, y1="y", line_color=GREY, line_width=7)
         self._law.add("whatever J and h are", stems, ("x", "y"), shape="area", color=GREY, fill=1)
-        self._spread = Plot(
-            f"Over {REPEATS} experiments: averaging cuts the spread", axis, "Estimator"
-        )
+        self._spread = Plot(f"Over {REPEATS} experiments", axis, "Estimator")
         _name_ticks(self._spread.figure.yaxis[0], list(_ESTIMATES)[::-1])
         for name, (color, marker) in _ESTIMATES.items():
             self._law.points(name, color, marker=marker, size=16, fill=0.4)

@@ -27,10 +27,11 @@ METHODS = {
 }
 MARKOV_COUNT = 10
 
-_SWEPT = {
-    "trajectories": (100, 400, 1500, 5000),
-    "separation": (0.1, 0.2, 0.4, 0.8),
-    "noise": (0.01, 0.1, 1, 10),
+# A sweep visits these values, and the present one.
+_SWEPT: dict[str, tuple[float, ...]] = {
+    "trajectories": (100, 400, 3000),
+    "separation": (0.15, 0.4, 0.8),
+    "noise": (0.02, 1, 10),
 }
 _WORLD = ("components", "separation", "noise", "imbalance", "trajectories", "steps", "seed")
 _ORDER = 2
@@ -64,7 +65,7 @@ class MethodSweep:
 
     Attributes
     ----------
-    values : those of the setting.
+    values : those of the setting, rising, with its present value among them.
     error, accuracy : by method, for each value. See `ScoredFit`.
     best_accuracy : for each value, that of the classifier that knows the true mixture.
     """
@@ -90,7 +91,7 @@ class MixturesStudy(Study):
     )
     separation = param.Number(
         0.7,
-        bounds=(0, 0.8),
+        bounds=(0.1, 0.8),
         step=0.05,
         label="Separation, radians",
         doc="The angle between one system's poles and the next one's.",
@@ -105,11 +106,11 @@ class MixturesStudy(Study):
         doc="The first system's weight over the last one's.",
     )
     trajectories = LogInteger(
-        1500, bounds=(50, 5000), label="N, trajectories", doc="Each follows one of the systems."
+        1500, bounds=(50, 3000), label="N, trajectories", doc="Each follows one of the systems."
     )
     steps = param.Integer(
         20,
-        bounds=(15, 30),
+        bounds=(15, 24),
         label="Steps in each",
         doc="The third moment needs at least 15, for systems with two states.",
     )
@@ -152,6 +153,7 @@ class MixturesStudy(Study):
     def fit(self, method: str) -> ScoredFit:
         """What one of the choices for `method` makes of the data."""
         method = as_choice("method", method, tuple(METHODS))
+        # An unrefined fit is quick, and is left to finish so that a drag keeps drawing.
         refined = METHODS[method][1]
         return self._trial.fit(method, self.progress if refined else None)
 
@@ -163,15 +165,17 @@ class MixturesStudy(Study):
     @result
     def sweep(self) -> MethodSweep:
         """Every method, as the setting named by `against` changes."""
-        values = _SWEPT[self.against]
-        errors, accuracies, best = zip(
-            *(self._scores(self.against, index) for index in range(len(values))), strict=True
-        )
+        present = getattr(self, self.against)
+        points = {present: _Point.of({m: self.fit(m) for m in METHODS}, self.best_accuracy)}
+        for value in _SWEPT[self.against]:
+            if value != present:
+                points[value] = self._point(self.against, value)
+        values = sorted(points)
         return MethodSweep(
             frozen(values),
-            {method: frozen([each[method] for each in errors]) for method in METHODS},
-            {method: frozen([each[method] for each in accuracies]) for method in METHODS},
-            frozen(best),
+            {method: frozen([points[v].error[method] for v in values]) for method in METHODS},
+            {method: frozen([points[v].accuracy[method] for v in values]) for method in METHODS},
+            frozen([points[v].best_accuracy for v in values]),
         )
 
     @result
@@ -181,10 +185,15 @@ class MixturesStudy(Study):
         supported, fitted = mixture.suggested_components, self.components
         if supported == fitted:
             return tuple(f"{note}." for note in mixture.warnings)
-        evidence = "likelihood" if mixture.iterations and supported < fitted else "moment spectrum"
+        if mixture.iterations and supported < fitted:
+            return (
+                f"The fit warns that {counted(supported, 'system')} would do as well as its "
+                f"{fitted}. Either the data cannot tell them apart, or EM is stuck at a local "
+                "maximum: see whether another method does better.",
+            )
         return (
-            f"The fit warns that the {evidence} supports {counted(supported, 'system')}, not "
-            f"{fitted}. It needs no knowledge of the truth to say so.",
+            f"The fit warns that the moment spectrum shows {counted(supported, 'system')}, "
+            f"not {fitted}.",
         )
 
     @result
@@ -205,16 +214,12 @@ class MixturesStudy(Study):
         return self._simulated()
 
     @kept
-    def _scores(self, setting: str, index: int) -> tuple[dict[str, float], dict[str, float], float]:
-        """One point of a sweep. It never reads the swept setting, so that slider costs nothing."""
-        values = _SWEPT[setting]
-        trial = self._simulated(**{setting: values[index]})
-        fits = {
-            method: trial.fit(method, lambda _: self.progress(index / len(values)))
-            for method in METHODS
-        }
-        errors = {method: fit.error for method, fit in fits.items()}
-        return errors, {method: fit.accuracy for method, fit in fits.items()}, trial.best_accuracy()
+    def _point(self, setting: str, value: float) -> "_Point":
+        """It never reads the swept setting, so it is kept while that slider moves."""
+        trial = self._simulated(**{setting: value})
+        done = _SWEPT[setting].index(value) / len(_SWEPT[setting])
+        fits = {method: trial.fit(method, lambda _: self.progress(done)) for method in METHODS}
+        return _Point.of(fits, trial.best_accuracy())
 
     def _simulated(self, **changed: Any) -> "_Trial":
         world = {name: getattr(self, name) for name in _WORLD if name not in changed} | changed
@@ -224,6 +229,20 @@ class MixturesStudy(Study):
             systems, weights, world["trajectories"], world["steps"], seed=world["seed"]
         )
         return _Trial(systems, weights / weights.sum(), data, world["seed"])
+
+
+@dataclass(frozen=True, eq=False)
+class _Point:
+    """The scores at one point of a sweep, without the memory that the fits take."""
+
+    error: dict[str, float]
+    accuracy: dict[str, float]
+    best_accuracy: float
+
+    @classmethod
+    def of(cls, fits: dict[str, ScoredFit], best_accuracy: float) -> "_Point":
+        errors = {method: fit.error for method, fit in fits.items()}
+        return cls(errors, {method: fit.accuracy for method, fit in fits.items()}, best_accuracy)
 
 
 @dataclass(frozen=True, eq=False)

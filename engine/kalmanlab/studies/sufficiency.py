@@ -219,8 +219,8 @@ class SufficiencyStudy(Study):
         raw, averaged = (number(self.estimate_errors[name], 2) for name in ("raw", "averaged"))
         exact, from_samples, quick = map(self._final_error, ESTIMATORS)
         return (
-            f"T loses no information: the estimate made from it is off by {averaged}, and the raw "
-            f"one by {raw}. It can lose speed: for the couplings of {self.spins} spins, T gives "
+            f"T loses no information: E[x₁x₂x₃] is estimated to {averaged} from T, and to {raw} "
+            f"by the raw mean. It can lose speed: for the couplings of {self.spins} spins, T gives "
             f"{exact} by summing over {2**self.spins:,} states, or {quick} by a short cut. The "
             f"samples give {from_samples} with no such sum."
         )
