@@ -32,6 +32,10 @@ class _Abandoned(BaseException):
     """Unwinds work that nobody wants any more. No `except Exception` on the way may stop it."""
 
 
+def _is_served(document: Any) -> bool:
+    return document is not None and document.session_context is not None
+
+
 class Live:
     """Draws `frames(snapshot)` whenever the study changes. The last change wins.
 
@@ -49,7 +53,8 @@ class Live:
         view: pn.viewable.Viewable,
     ) -> None:
         self._study, self._frames, self._status, self._view = study, frames, status, view
-        self._document = pn.state.curdoc
+        # Outside a server there is no document of our own: a notebook makes one for each output.
+        self._document = pn.state.curdoc if _is_served(pn.state.curdoc) else None
         self._lock = threading.Lock()
         self._waiting: Study | None = None
         self._working = self._cancelled = False
@@ -63,7 +68,7 @@ class Live:
         self._study.param.watch(self.refresh, list(self._study.param), precedence=100)
         self._status.on_cancel = self.cancel
         self._status.busy = True
-        if self._served:
+        if self._document is not None:
             self._document.on_session_destroyed(lambda _context: self.cancel())
             pn.state.onload(self.refresh)
         else:
@@ -90,10 +95,6 @@ class Live:
         """Stop the job in hand at its next frame or progress report."""
         with self._lock:
             self._waiting, self._cancelled = None, True
-
-    @property
-    def _served(self) -> bool:
-        return self._document is not None and self._document.session_context is not None
 
     @property
     def _unwanted(self) -> bool:
@@ -148,12 +149,12 @@ class Live:
             self._loop.call_soon_threadsafe(self._draw_soon)
 
     def _draw_soon(self) -> None:
-        if self._served:
-            # This takes the document's lock, which a change to a Bokeh model needs.
-            self._document.add_next_tick_callback(self._draw)
-        elif self._document is None:
+        if self._document is None:
             self._draw()
             pn.io.push_notebook(self._view)
+        elif _is_served(self._document):
+            # This takes the document's lock, which a change to a Bokeh model needs.
+            self._document.add_next_tick_callback(self._draw)
 
     def _draw(self) -> None:
         with pn.io.hold(self._document):

@@ -5,7 +5,8 @@ import pytest
 import driver
 
 
-@pytest.fixture(scope="session")
+# Not for the whole session: Playwright keeps an event loop running, which other tests would see.
+@pytest.fixture(scope="module")
 def browser():
     if driver.CHROMIUM is None:
         reason = "browser tests need `chromium` on PATH"
@@ -15,7 +16,7 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def server(browser):
+def server():
     with driver.serve() as server:
         yield server
 

@@ -34,15 +34,6 @@ async def until(condition):
             await asyncio.sleep(0.005)
 
 
-def run(coroutine):
-    """On a thread of its own, since Playwright leaves an event loop running on the main one."""
-    outcome = []
-    thread = threading.Thread(target=lambda: outcome.append(asyncio.run(coroutine)))
-    thread.start()
-    thread.join()
-    return outcome[0]
-
-
 def test_the_last_value_wins_and_those_between_are_skipped():
     started, gate = threading.Event(), threading.Event()
 
@@ -63,7 +54,7 @@ def test_the_last_value_wins_and_those_between_are_skipped():
         await until(lambda: not status.busy)
         return shown[2:], status.error
 
-    assert run(drag()) == ([("quick", 1), ("quick", 49), ("slow", 49)], "")
+    assert asyncio.run(drag()) == ([("quick", 1), ("quick", 49), ("slow", 49)], "")
 
 
 def test_slow_work_shows_progress_and_can_be_cancelled():
@@ -83,7 +74,7 @@ def test_slow_work_shows_progress_and_can_be_cancelled():
         await until(lambda: not status.busy)
         return cancelled[:9], shown, status.error
 
-    assert run(cancel()) == ("Cancelled", [0, 2], "")
+    assert asyncio.run(cancel()) == ("Cancelled", [0, 2], "")
 
 
 def test_an_error_is_put_in_words_and_the_last_good_frame_stays(caplog):
@@ -100,7 +91,7 @@ def test_an_error_is_put_in_words_and_the_last_good_frame_stays(caplog):
             errors.append(status.error)
         return errors, shown
 
-    errors, shown = run(fail())
+    errors, shown = asyncio.run(fail())
     assert errors[0].startswith("x is odd")
     assert "could not compute" in errors[1]
     assert "ZeroDivisionError" in caplog.text

@@ -2,7 +2,6 @@ import asyncio
 import socket
 import urllib.error
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import psutil
@@ -36,8 +35,7 @@ def accepts(server, origin):
             return False
         return True
 
-    with ThreadPoolExecutor() as pool:
-        return pool.submit(asyncio.run, connect()).result()
+    return asyncio.run(connect())
 
 
 def test_it_listens_on_loopback_alone_unless_told_otherwise(server):
