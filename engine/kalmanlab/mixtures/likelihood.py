@@ -131,6 +131,7 @@ def noise_ratios(stack: Stack, signals: Array) -> Array:
 
 def _gains(stack: Stack, steps: int, seen: Array | None = None) -> Iterator[_Gains]:
     n, P = stack.F.shape[-1], stack.P0
+    state_rows, output_rows = np.split(np.eye(stack.F.shape[-2]), [n])
     for t in range(steps):
         joint = stack.F @ P @ stack.F.mT + stack.noise
         if seen is None:
@@ -139,7 +140,7 @@ def _gains(stack: Stack, steps: int, seen: Array | None = None) -> Iterator[_Gai
             both = seen[:, t] * seen[:, t].mT
             W = both * _whitening(np.where(both, joint[..., n:, n:], np.eye(both.shape[-1])))
         K = joint[..., :n, n:] @ W.mT @ W
-        update = np.concatenate([np.broadcast_to(np.eye(n), (*K.shape[:-1], n)), -K], axis=-1)
+        update = state_rows - K @ output_rows
         yield _Gains(P, W, update)
         P = update @ joint @ update.mT
 
@@ -173,6 +174,8 @@ def _log_peak(gains: list[_Gains]) -> Array:
 def _whitening(cov: Array) -> Array:
     """The inverse Cholesky factor. A bad trial step gives NaN here, where LAPACK would raise."""
     p = cov.shape[-1]
+    if p == 1:
+        return 1 / np.sqrt(cov)
     table = np.concatenate([cov, np.broadcast_to(np.eye(p), cov.shape)], axis=-1)
     for i in range(p):
         row = table[..., i : i + 1, :]
