@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, Seed, as_array, as_count
+from kalmanlab._progress import Progress
 from kalmanlab.ising.enumeration import normalized, states
 from kalmanlab.ising.model import Statistic, pair_counts, require_statistic
 
@@ -45,7 +46,7 @@ def rao_blackwell(
     *,
     draws: int | None = None,
     seed: Seed = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Array:
     """E[estimator(x) | T(x) = T]: an estimator with the same bias and no greater variance.
 

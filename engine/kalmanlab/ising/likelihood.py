@@ -1,11 +1,10 @@
 """Estimators that see only the statistic T."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from kalmanlab._checks import Array, frozen
 from kalmanlab._linalg import symmetrized
+from kalmanlab._progress import Progress
 from kalmanlab.ising.enumeration import (
     MOST_ENUMERATED,
     exponents,
@@ -23,7 +22,7 @@ _LEAST_GAIN = 1e-12
 _LEAST_CURVATURE = 1e-13
 
 
-def fit_statistic(T: Statistic, *, progress: Callable[[float], None] | None = None) -> Model:
+def fit_statistic(T: Statistic, *, progress: Progress | None = None) -> Model:
     """Maximum likelihood from T alone: the model whose means of x and x xᵀ are the sample's.
 
     It maximises ⟨θ, T⟩ / count − log Z(θ) by Newton's method. Z is a sum over 2ⁿ states, so more

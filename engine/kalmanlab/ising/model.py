@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_array, as_count, as_number, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import symmetrized
 
 MOST_SPINS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Displayed):
     """Couplings `J` (n, n), symmetric with a zero diagonal, and fields `h` (n,)."""
 
     J: Array
@@ -20,7 +21,7 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Statistic:
+class Statistic(Displayed):
     """T(x): the `count` of samples, their `sums` Σ x (n,) and their `products` Σ x xᵀ (n, n).
 
     Two statistics are equal when all three parts are.

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, as_number
+from kalmanlab._progress import Progress
 from kalmanlab.ising.existence import no_maximum, require_variety
 from kalmanlab.ising.model import Model, as_spins, packed, statistic, unpacked
 
@@ -14,9 +15,7 @@ _MOST_STEPS = 100
 _MOST_INNER_STEPS = 300
 
 
-def fit_samples(
-    x: ArrayLike, *, ridge: float = 0.0, progress: Callable[[float], None] | None = None
-) -> Model:
+def fit_samples(x: ArrayLike, *, ridge: float = 0.0, progress: Progress | None = None) -> Model:
     """Maximum pseudo-likelihood: predict each spin from all the others, with one symmetric J.
 
     It maximises Σ_samples Σ_i log σ(2 x_i (h_i + Σ_j J_ij x_j)) − ridge ‖θ‖² / 2, where σ is the

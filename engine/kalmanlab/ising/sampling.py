@@ -1,12 +1,12 @@
 """Draw samples from an Ising model: exactly if its states can be listed, else by Gibbs sampling."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, Seed, as_count
+from kalmanlab._progress import Progress
 from kalmanlab.ising.enumeration import MOST_ENUMERATED, exponents, normalized, states
 from kalmanlab.ising.model import Model, as_model, packed
 
@@ -21,7 +21,7 @@ def sample(
     *,
     seed: Seed = None,
     sweeps: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> NDArray[np.int64]:
     """Draw `count` independent samples of p(x) ∝ exp(Σ_{i<j} J_ij x_i x_j + h·x).
 
@@ -63,7 +63,7 @@ def _gibbs(
     count: int,
     sweeps: int,
     rng: np.random.Generator,
-    progress: Callable[[float], None] | None,
+    progress: Progress | None,
 ) -> NDArray[np.int64]:
     J, h = model.J.astype(np.float32), model.h.astype(np.float32)[:, None]
     groups = [(group, J[group], h[group]) for group in _uncoupled_groups(model.J)]

@@ -2,12 +2,12 @@
 
 import itertools
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array, Seed, as_choice, as_count, frozen
+from kalmanlab._progress import Progress
 from kalmanlab.mixtures.em import State, Tick
 from kalmanlab.mixtures.moments import (
     Moments,
@@ -39,7 +39,7 @@ def fit_mixture(
     refine: bool = True,
     start: str = "auto",
     seed: Seed = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Mixture:
     """Learn p(y | u) = Σ_k w_k p(y | u, system k), where each trajectory follows one system.
 
@@ -85,7 +85,7 @@ def fit_quietly(
     refine: bool,
     start: str,
     seed: Seed,
-    progress: Callable[[float], None] | None,
+    progress: Progress | None,
 ) -> Mixture:
     """`fit_mixture`, with its doubts in the result only."""
     components = as_count("components", components, most=MOST_COMPONENTS)
@@ -208,7 +208,7 @@ def _fit_warnings(state: State, components: int, suggested: int, refine: bool) -
     return notes
 
 
-def _ticker(progress: Callable[[float], None] | None) -> Tick:
+def _ticker(progress: Progress | None) -> Tick:
     """Report one more piece of work done, when the number of pieces is not known."""
     done = itertools.count(1)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kalmanlab._checks import Array, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import symmetrized
 
 _BATCHES = 32
@@ -21,7 +22,7 @@ _REGRESSION_ROWS = 40_000
 
 
 @dataclass(frozen=True, eq=False)
-class MomentSpectrum:
+class MomentSpectrum(Displayed):
     """How the Markov parameters vary from one trajectory to another.
 
     `values` are the eigenvalues of their covariance, in standard units, the largest first. K

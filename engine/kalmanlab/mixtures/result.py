@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array
+from kalmanlab._display import Displayed
 from kalmanlab.mixtures.em import posterior
 from kalmanlab.mixtures.likelihood import Stack, log_likelihoods, log_likelihoods_with_gaps
 from kalmanlab.mixtures.moments import MomentSpectrum
@@ -19,7 +20,7 @@ class MixtureWarning(UserWarning):
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
+class Mixture(Displayed):
     """Several systems and their weights, the heaviest first.
 
     Attributes

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab._checks import Array, Seed, as_array, as_count, frozen
+from kalmanlab._display import Displayed
 from kalmanlab._linalg import psd_factor
 from kalmanlab.mixtures.likelihood import Stack
 from kalmanlab.system import System, require_constant
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledTrajectories:
+class LabelledTrajectories(Displayed):
     """Outputs `y` and inputs `u`, each (trajectories, steps, channels), and the true `labels`."""
 
     y: Array
@@ -22,7 +23,7 @@ class LabelledTrajectories:
 
 
 @dataclass(frozen=True, eq=False)
-class SystemMatch:
+class SystemMatch(Displayed):
     """True system k pairs with found system `index[k]`, at a relative error of `errors[k]`."""
 
     index: NDArray[np.intp]
