@@ -51,8 +51,7 @@ class ProtectPage(Page):
         "The system": [*_SIZES, "seed"],
     }
     presets = {
-        "Guard against a filter only": {"attacker": "filter"},
-        "Hide a vehicle in a convoy": {"example": "convoy"},
+        "Hide a vehicle from a filter": {"example": "convoy", "attacker": "filter"},
         "The paper's Figure 1": _ON_PAPER,
         "The paper's Figure 2": _ON_PAPER | {"M": 6, "epsilon": 100},
         "The paper's Figure 3": _ON_PAPER | {"M": 18, "epsilon": 10_000},
@@ -60,7 +59,7 @@ class ProtectPage(Page):
     }
 
     def __init__(self, study: Study | None = None) -> None:
-        self._file_name = "system.json"
+        self._file_name = "system.json"  # for the copied code, if `saved` was set from Python
         super().__init__(study)
         self.study.param.watch(self._show_controls, ["method", "example", "saved"])
         self._show_controls()
@@ -69,15 +68,10 @@ class ProtectPage(Page):
         self._best, self._paper = BestPlots(), PaperPlots()
         self._about = Text(css_classes=["wide"])
         self._warning = Text(kind="warning", css_classes=["wide"])
-        best, paper = self._best, self._paper
-        paper_note = Text(kind="note", paragraphs=[paper.note], css_classes=["wide"])
-        halves = {
-            BEST: [best.frontier, best.audit, best.table, best.note],
-            PAPER: [*paper.plots, paper_note],
-        }
-        self._half = _OneHalf(halves)
-        self._half.show(self.study.method)
-        return [self._warning, self._about, *halves[BEST], *halves[PAPER]]
+        parts = [*self._best.parts, *self._paper.parts]
+        self._shown = _Parts(parts)
+        self._shown.show((self._best if self.study.method == BEST else self._paper).parts)
+        return [self._warning, self._about, *parts]
 
     def _sidebar(self) -> list[Any]:
         for name in _TARGETS:
@@ -99,18 +93,23 @@ class ProtectPage(Page):
 
     def _frames(self, study: ProtectStudy) -> Iterator[Frame]:
         if study.example == OWN and study.saved is None:
-            yield {self._reading: _NO_FILE, self._about: "", self._warning: "", self._half: None}
+            yield {self._reading: _NO_FILE, self._about: "", self._warning: "", self._shown: []}
             return
-        words = {self._reading: study.summary, self._about: study.description, self._warning: ""}
+        frames: Iterator[Frame] = iter(())
         if study.method == BEST:
-            frames = self._best.frames(study)
+            frames, warning = self._best.frames(study), ""
+            shown = self._best.parts if len(study._floors) else self._best.without_frontier
         elif study._obstacle:
-            advice = f"Choose the {BEST} as the method: it takes this system as it is."
-            yield words | {self._warning: advice, self._half: None}
-            return
+            warning, shown = f"Choose the {BEST} as the method: it takes this system as it is.", []
         else:
-            words[self._warning], frames = study._divergence, self._paper.frames(study)
-        yield {**words, self._half: study.method, **next(frames)}
+            frames, warning, shown = self._paper.frames(study), study._divergence, self._paper.parts
+        yield {
+            self._reading: study.summary,
+            self._about: study.description,
+            self._warning: warning,
+            self._shown: shown,
+            **next(frames, {}),
+        }
         yield from frames
 
     def _show_controls(self, *_events: Any) -> None:
@@ -136,6 +135,8 @@ class ProtectPage(Page):
 
     def _prepare_release(self) -> Callable[[], bytes]:
         study = self.study.snapshot(Download.progress)
+        if study.example == OWN and study.saved is None:
+            raise ValueError("There is no release until a file is loaded")
         return lambda: storage.to_json(study.release if study.method == BEST else study.compression)
 
     def _code(self) -> str:
@@ -152,13 +153,12 @@ class ProtectPage(Page):
         return f"import kalmanlab as kl\n{code}"
 
 
-class _OneHalf:
-    """Shows the plots and notes of one method, or of none."""
+class _Parts:
+    """Shows some of the page's plots and notes, and hides the rest."""
 
-    def __init__(self, halves: dict[str, list[Any]]) -> None:
-        self._halves = halves
+    def __init__(self, every: list[Any]) -> None:
+        self._every = every
 
-    def show(self, method: str | None) -> None:
-        for name, parts in self._halves.items():
-            for part in parts:
-                getattr(part, "view", part).visible = name == method
+    def show(self, shown: list[Any]) -> None:
+        for part in self._every:
+            getattr(part, "view", part).visible = part in shown

@@ -32,7 +32,7 @@ class BestPlots:
     def __init__(self) -> None:
         self.frontier = Plot(
             "The price of privacy: lower right is better",
-            "Attacker's private variance",
+            "Private variance of a smoother",
             "Receiver's public variance",
             y_log=True,
         )
@@ -62,6 +62,8 @@ class BestPlots:
         self.table = Table(label="Steady variances at this floor", css_classes=["wide"])
         self.note = Text(kind="note", css_classes=["wide"])
         self._curves = _Curves(self.frontier, self.note)
+        self.without_frontier = [self.audit, self.table, self.note]
+        self.parts = [self.frontier, *self.without_frontier]
 
     def frames(self, study: ProtectStudy) -> Iterator[Frame]:
         release, floors = study.release, study._floors
@@ -111,7 +113,11 @@ def _frontier_stages(study: ProtectStudy) -> Iterator[tuple[PlotData, str, str]]
         found = [one for one in each if one is not None]
         return positive([r.private_variance for r in found], [r.public_variance for r in found])
 
-    paper = audited(*study.paper_audits.values())
+    # Just short of diverging, the paper's method would squash the other curves against the axis.
+    reach = 1.5 * study._floors[-1] if len(study._floors) else np.inf
+    paper = audited(
+        *(a for a in study.paper_audits.values() if a.private_variance[attacker] < reach)
+    )
     data: dict[str, Any] = {BEST: (), _NOISE: (), "lower bound": (), PAPER: paper, "each β": paper}
     data |= {name: audited(audits[name]) if name in audits else () for name in (_RAW, _OWN)}
     yield data, attacker, _note(study, [])
@@ -143,7 +149,9 @@ def _note(study: ProtectStudy, checked: list[Any]) -> str:
             "No causal release can go below a cross, and the best one found is at most "
             f"{number(100 * max(*gaps, 1e-4), 2)}% above it."
         )
-    if not study._bounded_shares:
+    if not len(study._floors):
+        sentences.append("Every floor in reach is free, so there is no frontier to draw.")
+    elif not study._bounded_shares:
         sentences.append("This system's bound is too slow for a page: read release.bound instead.")
     return " ".join(sentences)
 

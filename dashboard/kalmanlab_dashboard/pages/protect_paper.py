@@ -11,21 +11,21 @@ from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.plots.colors import GREEN, GREY, PRIVATE, PUBLIC, PURPLE, RED
 from kalmanlab_dashboard.plots.heatmap import CELLS, HeatMap, cells
 from kalmanlab_dashboard.plots.plot import DASHED, Plot, PlotData
+from kalmanlab_dashboard.widgets import Text
 
 _SIDES = {"public": PUBLIC, "private": PRIVATE}
 _MARKERS = {"public": "circle", "private": "square"}
 _SAFE = "safe range"
 _VARIANCE = "Kalman filter's variance"
+_NOTE = (
+    f"Marks are mean squared errors over {RUNS} simulated runs. They meet the variances, "
+    "which are the Bayesian Cramér-Rao bound: no filter does better. These plots say nothing "
+    "of an attacker who looks back."
+)
 
 
 class PaperPlots:
     """The paper's three figures, W's spectrum, the run of the recursion, and the two maps."""
-
-    note = (
-        f"Marks are mean squared errors over {RUNS} simulated runs. They meet the variances, "
-        "which are the Bayesian Cramér-Rao bound: no filter does better. These plots say nothing "
-        "of an attacker who looks back."
-    )
 
     def __init__(self) -> None:
         whole = {"x_whole": True, "y_log": True}
@@ -57,14 +57,16 @@ class PaperPlots:
         for plot in self._maps.values():
             plot.points("diverges", GREY, marker="x", size=9)
             plot.points("chosen, or the nearest", RED, size=13, fill=0)
-        curves = [self._by_M, self._spectrum, self._by_epsilon, self._by_step]
-        self.plots: list[Plot] = [*curves, *self._maps.values()]
+        curves = [self._by_M, self._by_epsilon, self._spectrum, self._by_step]
+        note = Text(kind="note", paragraphs=[_NOTE], css_classes=["wide"])
+        self.parts = [*curves, *self._maps.values(), note]
 
     def frames(self, study: ProtectStudy) -> Iterator[Frame]:
         chosen, errors = study.compression, study.errors_against_M
         ranks, steps = np.arange(study.system.outputs) + 1, np.arange(study.steps) + 1
         low, high = max(chosen.safe_range[0], 1), chosen.safe_range[1]
-        marks = {_SAFE: ([low - 0.4], [high + 0.4]) if high >= low else (), "chosen": ([study.M],)}
+        safe = high >= low and not chosen.diverges
+        marks = {_SAFE: ([low - 0.4], [high + 0.4]) if safe else (), "chosen": ([study.M],)}
         label = {_SAFE: f"{_SAFE}, M = {low}" + (f" to {high}" if high > low else "")}
         by_step: dict[str, Any] = {}
         for side in _SIDES:

@@ -123,7 +123,7 @@ class PaperMethod(SystemChoice):
         if compress(self.system, **self._problem(beta=0, gamma=0)).diverges:
             cure = "Even with no weight on privacy, this M loses track of it."
         else:
-            cure = "The weights on privacy withhold that mode. Lower β or γ, or raise M."
+            cure = "The weights on privacy withhold that mode: lower β or γ to release it."
         return (
             f"The variances diverge. This system has a mode that {growth}, and the receiver cannot "
             "follow it from this release, so the error of every state that shares it, public or "

@@ -49,7 +49,7 @@ def test_simulated_errors_meet_the_variances(settings):
 def test_divergence_is_explained_and_its_cure_works():
     study = on_paper(beta=100, steps=40)
     assert "diverge" in study._divergence
-    assert "Lower β" in study._divergence
+    assert "lower β" in study._divergence
     assert np.isnan(study.errors_against_M.public[-1, study.M - 1])
     assert on_paper(beta=0.1)._divergence == on_paper(beta=100, M=20)._divergence == ""
 
