@@ -1,10 +1,16 @@
+import asyncio
+import base64
 import logging
+import socket
+import weakref
 
 import numpy as np
 import pandas as pd
 import pytest
+from panel.io.server import get_server
 
 import kalmanlab as kl
+from benchmarks.socket_visitor import SocketVisitor
 from kalmanlab.studies import DataStudy
 from kalmanlab_dashboard import DataPage
 
@@ -90,3 +96,55 @@ def test_an_odd_table_gives_finite_plots_or_words(name, caplog):
         for series in plot.data().values():
             assert all(np.isfinite(np.hstack(column)).all() for column in series.values())
     compile(page._code(), "script", "exec")
+
+
+def test_an_upload_is_freed_when_its_visitor_leaves():
+    tables = []
+
+    def app():
+        page = DataPage(DataStudy(example="drive"))
+        page.study.param.watch(lambda event: tables.append(weakref.ref(event.new)), "table")
+        return page.__panel__()
+
+    async def visit():
+        hasty = {
+            "unused_session_lifetime_milliseconds": 3000,
+            "check_unused_sessions_milliseconds": 500,
+        }
+        server = get_server({"/": app}, address="127.0.0.1", port=port, **hasty, **origin)
+        server.start()
+        try:
+            visitor = await SocketVisitor().open(f"http://127.0.0.1:{port}/")
+            await send_file(visitor, kl.table_to_csv(ROOM[["heater", "co2"]]))
+            assert "fits 'co2'" in visitor.reading()
+            visitor.close()
+            for _ in range(300):
+                await asyncio.sleep(0.2)
+                if tables[0]() is None:
+                    break
+        finally:
+            server.stop()
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    origin = {"websocket_origin": [f"127.0.0.1:{port}"]}
+    asyncio.run(visit())
+    assert [table() for table in tables] == [None]
+
+
+async def send_file(visitor, contents):
+    """What the Upload widget's script sends, for a file of one piece."""
+    state = visitor.find("Upload", label="Upload a CSV, text or .xlsx file")
+    widget = next(
+        key for key, model in visitor.models.items() if model.get("data", {}).get("id") == state
+    )
+
+    def event(**message):
+        message = {"type": "map", "entries": list(message.items())}
+        values = {"type": "map", "entries": [["model", {"id": widget}], ["data", message]]}
+        sent = {"type": "event", "name": "data_event", "values": values}
+        return {"kind": "MessageSent", "msg_type": "bokeh_event", "msg_data": sent}
+
+    heading = {"transfer": 1, "name": "mine.csv", "size": len(contents)}
+    await visitor._send("PATCH-DOC", {"events": [event(**heading)]})
+    await visitor._update(event(**heading, piece=base64.b64encode(contents).decode()))

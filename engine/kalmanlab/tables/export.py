@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from kalmanlab.tables._columns import require_table
 from kalmanlab.tables._messages import Progress, report
@@ -11,7 +15,8 @@ from kalmanlab.tables._messages import Progress, report
 if TYPE_CHECKING:
     import pandas as pd
 
-_CHUNK = 50_000
+# Writing a chunk holds Python's lock, so a large one would stall a server's other visitors.
+_CHUNK_CELLS, _FEWEST_ROWS = 6000, 200
 
 # Where a formula could begin: at the start, or after what another locale takes for a separator.
 _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])""")
@@ -29,16 +34,39 @@ def table_to_csv(table: pd.DataFrame, *, progress: Progress = None) -> bytes:
     '=1+1
     -2.5
     """
+    import pandas as pd
+
     require_table("table", table)
     names = [_as_text(str(name)) for name in table.columns]
     parts = ["\ufeff".encode()]
-    for start in range(0, len(table), _CHUNK):
-        chunk = table.iloc[start : start + _CHUNK].set_axis(range(len(names)), axis=1)
-        chunk = chunk.apply(_safe_cells)
+    columns = [column for _, column in table.reset_index(drop=True).items()]
+    writers = [_writer(column) for column in columns]
+    rows = max(_CHUNK_CELLS // max(len(names), 1), _FEWEST_ROWS)
+    for start in range(0, len(table), rows):
+        pieces = zip(
+            writers, (column.iloc[start : start + rows] for column in columns), strict=True
+        )
+        chunk = pd.DataFrame({k: write(cells) for k, (write, cells) in enumerate(pieces)})
         text = chunk.to_csv(header=False if start else names, index=False, lineterminator="\n")
         parts.append(text.encode())
-        report(progress, min(1.0, (start + _CHUNK) / len(table)))
+        report(progress, min(1.0, (start + rows) / len(table)))
     return b"".join(parts)
+
+
+def _writer(column: pd.Series) -> Callable[[pd.Series], Any]:
+    """Dates are spelt alike in every chunk, as finely as the whole column needs."""
+    if not isinstance(column.dtype, np.dtypes.DateTime64DType):
+        return _safe_cells
+    times = column.dropna().to_numpy()
+    exact = (
+        unit for unit in ("D", "s", "ms", "us") if (times.astype(f"M8[{unit}]") == times).all()
+    )
+    return partial(_as_dates, unit=next(exact, "ns"))
+
+
+def _as_dates(column: pd.Series, unit: Any) -> Any:
+    text = np.strings.replace(np.datetime_as_string(column.to_numpy(), unit), "T", " ")
+    return np.where(column.isna(), "", text)
 
 
 def _as_text(cell: object) -> object:

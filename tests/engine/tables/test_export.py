@@ -28,7 +28,7 @@ def test_text_is_otherwise_kept_and_numbers_stay_numbers():
 
 
 def test_what_is_written_is_read_back(log, monkeypatch):
-    monkeypatch.setattr(export, "_CHUNK", 288 * 2 + 1)
+    monkeypatch.setattr(export, "_CHUNK_CELLS", 7 * (288 * 2 + 1))
     table = log[:578].rename(columns={"temperature": "T, °C"})
     pd.testing.assert_frame_equal(kl.read_table(kl.table_to_csv(table)), table)
     clock = kl.read_table(b"time,y\n23:59:00,1\n23:59:30.5,2\n00:00:10,3\n")
@@ -41,3 +41,11 @@ def test_the_example_depends_on_its_seed_alone():
     assert not first.equals(other)
     assert set(first["occupancy"]) == {0, 1}
     assert kl.time_axis(first).dt == 300
+
+
+def test_dates_are_spelt_alike_however_the_table_is_cut():
+    times = pd.Series(pd.date_range("2025-01-01", periods=9000, freq="D"))
+    times[0], times[1] = times[0] + pd.Timedelta("1.5s"), pd.NaT
+    lines = kl.table_to_csv(pd.DataFrame({"time": times, "y": 1})).decode().splitlines()
+    assert lines[1:3] == ["2025-01-01 00:00:01.500,1", ",1"]
+    assert lines[-1] == "2049-08-22 00:00:00.000,1"

@@ -1,0 +1,141 @@
+"""The engineer's job in a real browser, from upload to download."""
+
+import html
+import runpy
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import kalmanlab as kl
+from driver import PATIENCE_MS
+from kalmanlab.storage import from_json
+from support import recording
+
+MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
+TOKENS = ":material/home: $$x^2$$"
+PNG = b"\x89PNG\r\n\x1a\n" + np.random.default_rng(0).bytes(5000)
+TABLE, SAVED = "Upload a CSV, text or .xlsx file", "Load a saved model or policy"
+
+FIRST_SINGULAR_VALUE = """() => {
+  const view = [...Bokeh.index.all_views()].find((each) => each.model.name?.startsWith("Sing"))
+  view.el.scrollIntoView({block: "center"})
+  const box = view.el.getBoundingClientRect()
+  return [box.left + view.frame.x_scale.compute(1), box.top + view.frame.bbox.vcenter]
+}"""
+
+
+def send(visitor, name, contents, to=TABLE):
+    file = {"name": name, "mimeType": "application/octet-stream", "buffer": contents}
+    visitor.page.get_by_label(to, exact=True).set_input_files(file)
+
+
+def see(visitor, text):
+    expect(visitor.page.get_by_text(text).first).to_be_visible(timeout=PATIENCE_MS)
+
+
+def give_role(visitor, column, role):
+    with visitor.redrawing():
+        visitor.page.get_by_label(f"Role of {column}", exact=True).select_option(label=role)
+
+
+def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"temperature": FORMULA, "occupancy": MARKUP, "co2": TOKENS}
+    log = kl.example_table(days=6).rename(columns=names)
+    name = f"{MARKUP}.csv"
+    contents = log.to_csv(index=False, sep=";", decimal=",", date_format="%d/%m/%Y %H:%M").encode()
+    (tmp_path / name).write_bytes(contents)
+
+    engineer = visit().open("data")
+    send(engineer, name, contents)
+    see(engineer, "whether the day or the month comes first")
+    with engineer.redrawing():
+        engineer.click("Day/month")
+    see(engineer, f"{name} has 1,728 rows")
+    assert "What privacy costs" not in engineer.plots()
+
+    give_role(engineer, MARKUP, "Hide")
+    see(engineer, "A release needs a column with the role Publish")
+    engineer.type("Share to hide, exact value", 0.3)
+    engineer.page.get_by_label(f"Role of {FORMULA}").select_option(label="Publish")
+    see(engineer, "the target of 0.70 is missed")
+    engineer.click("Tighten until the audit passes")
+    see(engineer, "the target of 0.70 is met")
+    engineer.wait_until_drawn()
+    reading = engineer.reading()
+    assert f"'{FORMULA}'" in reading
+    assert f"'{MARKUP}'" in reading
+    assert (
+        engineer.page.locator("img[src=x], mjx-container, .material-icons:text('home')").all() == []
+    )
+    assert engineer.query() == {"page": "data"}
+
+    (tmp_path / "large.csv").write_bytes(b"0\n" * (50 * 2**20 + 1))
+    engineer.page.get_by_label(TABLE, exact=True).set_input_files(tmp_path / "large.csv")
+    see(engineer, "the limit is 100 MB")
+    for *file, why in [
+        ("empty.csv", b"", "The file is empty"),
+        ("photo.png", PNG, "The file is not text"),
+        ("model.json", b'{"format": "kalmanlab", "version": 1}', SAVED, "the file's kind is None"),
+    ]:
+        send(engineer, *file)
+        see(engineer, why)
+    assert engineer.reading() == reading
+
+    released = engineer.download("Download the released CSV")
+    assert released.decode("utf-8-sig").startswith(f"time,'{FORMULA}\n")
+    assert np.corrcoef(kl.read_table(released).iloc[:, 1], log[FORMULA])[0, 1] > 0.9
+    report = engineer.download("Download a report").decode()
+    assert html.escape(reading.strip()) in report
+    assert "<img" not in report
+    model, policy = (engineer.download(f"Download the {each}") for each in ("model", "policy"))
+    (tmp_path / "repeat.py").write_bytes(engineer.download("Download a script"))
+    runpy.run_path("repeat.py")
+    np.testing.assert_allclose(
+        kl.load("model.json").markov(30), from_json(model).markov(30), atol=1e-6
+    )
+    assert kl.load("policy.json").promised_private == pytest.approx(
+        from_json(policy).promised_private, abs=1e-3
+    )
+
+    stranger = visit().follow(engineer.page.url)
+    assert "'temperature'" in stranger.reading()
+    assert FORMULA not in stranger.page.evaluate("JSON.stringify(Bokeh.documents[0].to_json())")
+
+    # The saved policy serves a later file, in which nobody has counted the occupants.
+    later = kl.example_table(days=1, seed=4).rename(columns=names).drop(columns=MARKUP)
+    send(stranger, "later.csv", later.to_csv(index=False).encode())
+    see(stranger, "later.csv has 288 rows")
+    send(stranger, "policy.json", policy, SAVED)
+    see(stranger, "An audit needs columns that this table lacks")
+    assert kl.read_table(stranger.download("Download the released CSV")).shape == (288, 2)
+
+    check_two_bare_columns(stranger, simulated_dryer())
+    x, y = stranger.page.evaluate(FIRST_SINGULAR_VALUE)
+    with stranger.redrawing():
+        stranger.page.mouse.click(x, y)
+    assert len(stranger.plots()["Poles"]["model"]["x"]) == 1
+
+
+def test_the_dryer_is_identified_with_no_click(visit):
+    contents = recording("daisy/dryer.dat").read_bytes()
+    check_two_bare_columns(visit().open("data", example="drive"), contents)
+
+
+def check_two_bare_columns(visitor, contents):
+    send(visitor, "dryer.dat", contents)
+    see(visitor, "fits 'column 2' to")
+    visitor.wait_until_drawn()
+    assert float(visitor.reading().split(" to ")[1].split("%")[0]) >= 84
+    plots = visitor.plots()
+    assert {"model", "95% band"} <= set(plots["Markov parameters"])
+    assert "A trial release" not in plots
+
+
+def simulated_dryer():
+    system = kl.System(
+        A=[[0.8, 0.3], [0, 0.7]], B=[[0], [1]], C=[[1, 0]], Q=np.zeros((2, 2)), R=0.01
+    )
+    run = kl.simulate(system, 1000, seed=0)
+    return "\n".join(f"  {u:.7e}\t{y + 5:.7e}\t" for u, y in np.hstack([run.u, run.y])).encode()
