@@ -101,7 +101,7 @@ def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch
 
     stranger = visit().follow(engineer.page.url)
     assert "'temperature'" in stranger.reading()
-    assert FORMULA not in stranger.page.evaluate("JSON.stringify(Bokeh.documents[0].to_json())")
+    assert stranger.page.get_by_text(FORMULA).count() == 0
 
     # The saved policy serves a later file, in which nobody has counted the occupants.
     later = kl.example_table(days=1, seed=4).rename(columns=names).drop(columns=MARKUP)

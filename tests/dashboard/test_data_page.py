@@ -98,7 +98,9 @@ def test_an_odd_table_gives_finite_plots_or_words(name, caplog):
     compile(page._code(), "script", "exec")
 
 
-def test_an_upload_is_freed_when_its_visitor_leaves():
+def test_an_upload_is_freed_when_its_visitor_leaves(monkeypatch):
+    # pytest would keep Panel's debugging records, and through them the page.
+    monkeypatch.setattr(logging.Logger, "handle", lambda *_: None)
     tables = []
 
     def app():
@@ -118,7 +120,7 @@ def test_an_upload_is_freed_when_its_visitor_leaves():
             await send_file(visitor, kl.table_to_csv(ROOM[["heater", "co2"]]))
             assert "fits 'co2'" in visitor.reading()
             visitor.close()
-            for _ in range(300):
+            for _ in range(150):
                 await asyncio.sleep(0.2)
                 if tables[0]() is None:
                     break
@@ -129,7 +131,7 @@ def test_an_upload_is_freed_when_its_visitor_leaves():
         port = probe.getsockname()[1]
     origin = {"websocket_origin": [f"127.0.0.1:{port}"]}
     asyncio.run(visit())
-    assert [table() for table in tables] == [None]
+    assert [table() is None for table in tables] == [True]
 
 
 async def send_file(visitor, contents):

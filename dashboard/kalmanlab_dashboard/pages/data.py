@@ -15,7 +15,7 @@ from kalmanlab_dashboard.pages.base import Page, heading
 from kalmanlab_dashboard.pages.data_files import Files
 from kalmanlab_dashboard.pages.data_model import ModelViews
 from kalmanlab_dashboard.pages.data_release import ReleaseViews
-from kalmanlab_dashboard.pages.data_sections import Call, Section, frames, note
+from kalmanlab_dashboard.pages.data_sections import Call, Section, frames, note, title_of
 from kalmanlab_dashboard.plots.colors import GREEN, GREY, PRIVATE, PUBLIC, PURPLE
 from kalmanlab_dashboard.plots.lanes import Lanes
 from kalmanlab_dashboard.widgets import Download, Table
@@ -147,7 +147,7 @@ class DataPage(Page):
             view.visible = designing
 
     def _table(self, study: DataStudy) -> Frame:
-        lanes, rows = [], study.training_rows
+        lanes, rows, count = [], study.training_rows, len(study.column_roles)
         for name, (x, y) in study._outlines.items():
             span = f"{number(y.min(), 4)} to {number(y.max(), 4)}" if len(y) else "empty"
             kind = study.column_roles[name].split()[0]
@@ -159,6 +159,8 @@ class DataPage(Page):
         shaded = (rows.start + 0.5, rows.stop + 0.5) if rows else None
         return {
             Call(self._roles.param.update): roles,
+            title_of(self._lanes): "The columns"
+            + (f": {len(lanes)} of {count}" * (len(lanes) < count)),
             self._notes: " ".join(findings.about_the_table(study)),
             self._head: findings.first_rows(study),
             Call(lambda data: self._lanes.show_lanes(*data)): (lanes, shaded),

@@ -1,7 +1,11 @@
 """The files that a visitor brings to the "Your data" page."""
 
+import asyncio
+import gc
 from functools import partial
 from typing import Any
+
+import panel as pn
 
 from kalmanlab import AmbiguousFile, Policy
 from kalmanlab.studies.data import DataStudy
@@ -13,6 +17,7 @@ from kalmanlab_dashboard.widgets.choices import Buttons
 from kalmanlab_dashboard.widgets.files import Step
 
 _EXAMPLES = {"Office example": "office", "Drive example": "drive"}
+_SECONDS_TO_STOP = 3  # by which cancelled work has let go of the table
 
 
 class Files:
@@ -37,6 +42,14 @@ class Files:
         self.question, self.sources, self.unload = (Buttons(css_classes=["wide"]) for _ in range(3))
         study.param.watch(self._list_sources, ["table", "example", "saved"])
         self._list_sources()
+        self._has_read = False
+        if (document := pn.state.curdoc) is not None and document.session_context is not None:
+            document.on_session_destroyed(lambda _context: self._collect_soon())
+
+    def _collect_soon(self) -> None:
+        """A page is full of cycles, so an idle server would hold a departed visitor's file."""
+        if self._has_read:
+            asyncio.get_running_loop().call_later(_SECONDS_TO_STOP, gc.collect)
 
     def shelve(self) -> None:
         """Make way for an example."""
@@ -46,6 +59,7 @@ class Files:
             study.update(table=None, roles=None)
 
     def _read(self, name: str, contents: bytes, options: dict[str, Any]) -> Step:
+        self._has_read = True
         try:
             table = read_upload(name, contents, options, self.upload.progress)
         except AmbiguousFile as doubt:

@@ -9,7 +9,7 @@ from kalmanlab.studies import data_findings as findings
 from kalmanlab.studies.data import DataStudy
 from kalmanlab.studies.data_findings import extremes, short
 from kalmanlab_dashboard.live import Frame
-from kalmanlab_dashboard.pages.data_sections import Call, Section, note
+from kalmanlab_dashboard.pages.data_sections import Section, note, title_of
 from kalmanlab_dashboard.plots.colors import GOLD, GREEN, GREY, PURPLE
 from kalmanlab_dashboard.plots.plot import DASHED, Plot
 from kalmanlab_dashboard.plots.poles import in_plane, pole_plot
@@ -130,7 +130,7 @@ class ModelViews:
         return {
             self.menus["shown_output"]: [*map(short, study.outputs)],
             self.menus["shown_input"]: [*map(short, study.inputs)],
-            _title(self._held_out): f"Held-out rows of {short(name)}",
+            title_of(self._held_out): f"Held-out rows of {short(name)}",
             self._held_out: {
                 "measured": held_out_curve(study, measured),
                 "one step ahead": held_out_curve(study, check.predicted[:, i]),
@@ -149,7 +149,7 @@ class ModelViews:
         check, (i, j) = study.validation, _shown(study)
         path = f"{short(study.inputs[j])} to {short(study.outputs[i])}"
         return {
-            _title(self._markov): f"Markov parameters, {path}",
+            title_of(self._markov): f"Markov parameters, {path}",
             self._markov: {"model": _markov(study, study.fit.system)},
             self._leftover: _correlations(
                 check.input_correlation[:, i, j], 0, check.correlation_bound
@@ -184,11 +184,6 @@ class ModelViews:
 def held_out_curve(study: DataStudy, values: Any) -> tuple[Any, Any]:
     rows, kept = extremes(values)
     return study.training_rows.stop + rows, kept
-
-
-def _title(plot: Plot) -> Call:
-    """A caption, unlike Bokeh's own title, shows a column's name as text."""
-    return Call(lambda title: plot.caption.param.update(title=title))
 
 
 def _shown(study: DataStudy) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from kalmanlab.studies.data import DataStudy
 from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.pages.base import heading
 from kalmanlab_dashboard.pages.data_model import held_out_curve
-from kalmanlab_dashboard.pages.data_sections import Call, Section, note
+from kalmanlab_dashboard.pages.data_sections import Section, note, title_of
 from kalmanlab_dashboard.plots.colors import GOLD, GREY, PRIVATE, PUBLIC, PURPLE
 from kalmanlab_dashboard.plots.plot import Plot
 from kalmanlab_dashboard.widgets import Table
@@ -76,7 +76,7 @@ class ReleaseViews:
         true = study._blocks[1][name].iloc[: len(released)] if known else None
         title = f"A trial release of {findings.short(name)}. The download gets fresh noise"
         return {
-            Call(lambda text: self._preview.caption.param.update(title=text)): title,
+            title_of(self._preview): title,
             self._cautions: cautions,
             self._preview: {
                 "true": held_out_curve(study, true) if known else (),

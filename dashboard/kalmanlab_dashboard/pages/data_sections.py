@@ -80,5 +80,10 @@ def _outcome(section: Section, study: DataStudy) -> Frame | str | None:
         return "Kalman Lab could not compute this part, and its log says why."
 
 
+def title_of(plot: Plot) -> Call:
+    """A caption, unlike Bokeh's own title, shows a column's name as text."""
+    return Call(lambda title: plot.caption.param.update(title=title))
+
+
 def note(kind: str = "note") -> Text:
     return Text(kind=kind, css_classes=["wide"])

@@ -307,10 +307,12 @@ class DataStudy(Study):
 
     @result
     def _rehearsal(self) -> tuple[pd.DataFrame, tuple[str, ...]]:
-        """A release to look at, and its warnings. Its seed is known, so it is never exported."""
+        """A release to look at, and its warnings."""
         self._require(self.policy.sensors + self.policy.inputs, "The policy")
         rows = self._blocks[1].iloc[:_PREVIEW_ROWS]
-        return self.policy._released(rows, self.seed, self.progress)
+        # A plot's numbers can be saved, so only an example's may come from a known seed.
+        seed = self.seed if self.table is None else None
+        return self.policy._released(rows, seed, self.progress)
 
     def _require(self, names: tuple[Any, ...], who: str) -> None:
         if absent := [quoted(name) for name in names if name not in self.recording.columns]:
