@@ -112,7 +112,7 @@ class DataPage(Page):
         ]
         self._subject: Any = None
         return [
-            *(heading("Say what each column is"), table.error, *columns),
+            *(heading("Check each column's role: they start as guesses"), table.error, *columns),
             *(*release.parts, *of_policy),
             *(heading("Fit and check a model"), *model.parts),
         ]
