@@ -75,8 +75,13 @@ class ProtectPage(Page):
 
     def _sidebar(self) -> list[Any]:
         for name in _TARGETS:
-            self._widgets[name] = pmui.MultiChoice.from_param(
-                self.study.param[name], sizing_mode="stretch_width", margin=(10, 0), description=""
+            self._widgets[name] = pmui.MultiSelect.from_param(
+                self.study.param[name],
+                size=4,
+                sizing_mode="stretch_width",
+                margin=(10, 0, 4, 0),
+                description="",
+                helper_text="Hold Ctrl or ⌘ to choose several.",
             )
         self._upload = Upload(
             self._read, label="Load your system or release", accept=".json", limit=_LARGEST_FILE

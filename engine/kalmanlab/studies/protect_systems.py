@@ -115,7 +115,8 @@ class SystemChoice(Study):
         return (
             f"Your system has {counted(system.states, 'state')} and "
             f"{counted(system.outputs, 'sensor')}, and its largest pole has size "
-            f"{number(np.abs(system.poles()).max())}. A learned model's states mean nothing "
+            f"{number(np.abs(system.poles()).max())}. Public: {', '.join(self.public_targets)}. "
+            f"Private: {', '.join(self.private_targets)}. A learned model's states mean nothing "
             "alone, so choose its outputs: each stands for that row of C x, without sensor noise."
         )
 
