@@ -64,6 +64,8 @@ def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch
     see(engineer, "the target of 0.70 is met")
     engineer.wait_until_drawn()
     reading = engineer.reading()
+    for plot in engineer.shown(".plot").all():  # each was faint while it showed the example
+        expect(plot).to_have_css("opacity", "1")
     assert f"'{FORMULA}'" in reading
     assert f"'{MARKUP}'" in reading
     assert (

@@ -31,7 +31,7 @@ class ModelViews:
         }
         self._make_plots()
         self._spectrum.figure.on_event(Tap, lambda event: _choose_order(study, event.x))
-        self._about, self._warnings, self._compared = note(), note("warning"), note("reading")
+        self._about, self._warnings, self._compared = note(), note("warning"), note("plain")
         self._time_constants = Table(label="Poles, the slowest first")
         self.fits, self._other_fits, self.pinned = (
             Table(label=label, css_classes=["wide"], visible=False)

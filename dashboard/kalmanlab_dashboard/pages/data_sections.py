@@ -37,6 +37,7 @@ class Section:
 
     def __post_init__(self) -> None:
         self.error.visible = False
+        self.fade(False)
 
     @property
     def views(self) -> list[Any]:
@@ -57,8 +58,7 @@ class Section:
     def fade(self, stale: bool) -> None:
         """Mark what is on screen as belonging to other data."""
         for view in [*self.views, self.error]:
-            kept = {name: value for name, value in view.styles.items() if name != "opacity"}
-            view.styles = kept | ({"opacity": "0.3"} if stale else {})
+            view.styles = view.styles | {"opacity": "0.3" if stale else "1"}
 
 
 def frames(sections: Sequence[Section], study: DataStudy) -> Iterator[Frame]:

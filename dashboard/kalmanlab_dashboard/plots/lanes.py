@@ -58,4 +58,4 @@ class Lanes(Plot):
             self._names.data = names
             self.figure.y_range.update(start=-0.1, end=max(len(lanes), 1))
             pixels = max(len(lanes), 4) * _LANE_PIXELS + _AXIS_PIXELS
-            self.view.styles = {"--plot-height": f"{pixels}px"}
+            self.view.styles = self.view.styles | {"--plot-height": f"{pixels}px"}
