@@ -36,8 +36,8 @@ FAULTS = """() => {
 
 
 def repeatable(plots):
-    """Timings are measured afresh for each visitor."""
-    return {title: plot for title, plot in plots.items() if "time" not in title.lower()}
+    """The one plot of running times differs from one process to the next."""
+    return {title: plot for title, plot in plots.items() if not title.startswith("Time:")}
 
 
 @pytest.mark.parametrize("name", PAGES)
