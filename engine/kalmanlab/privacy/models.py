@@ -18,6 +18,8 @@ from kalmanlab._steady import (
 from kalmanlab.privacy.targets import variances
 from kalmanlab.system import System, during, noise_covariance
 
+_CANCELLED = 1e-13
+
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
@@ -97,9 +99,12 @@ def estimator(model: System, readout: Array, start_noise: Array) -> Estimator:
 def mixed_sensors(system: System, mix: Array, noise: Array, steps: int) -> System:
     """The system seen through mix @ y[t] + noise. `mix` and the system may vary over `steps`."""
     now = {name: during(system, name, steps) for name in (*"CDRS", "output_offset")}
+    # A channel that cancels the state is left with rounding error, which would pass for a sensor.
+    C = mix @ now["C"]
+    C *= (np.abs(C) > _CANCELLED * (np.abs(mix) @ np.abs(now["C"]))).any(axis=-1, keepdims=True)
     return system.replace(
         **{name: during(system, name, steps) for name in ("A", "B", "Q", "state_offset")},
-        C=mix @ now["C"],
+        C=C,
         D=mix @ now["D"],
         R=gram(mix @ psd_factor(now["R"])) + noise,
         S=now["S"] @ mix.mT,

@@ -318,3 +318,14 @@ def test_bad_recordings_are_named():
         release.estimate(np.zeros((5, 2)), np.zeros(5))
     with pytest.raises(ValueError, match="expected a Release or a Compression"):
         kl.audit(release.system)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_channels_that_carry_nothing_change_no_audit(seed):
+    paper = kl.examples.paper(seed=seed)
+    problem = {"public": paper.public, "private": paper.private, "beta": 0.001}
+    audits = [kl.audit(kl.compress(paper.system, **problem, M=M)) for M in range(1, 21)]
+    for on_plateau in audits[3:15]:
+        np.testing.assert_allclose(on_plateau.private_variances, audits[2].private_variances, 1e-6)
+    raw = kl.audit(kl.raw_release(paper.system, public=paper.public, private=paper.private))
+    np.testing.assert_allclose(audits[-1].private_variances, raw.private_variances, 1e-6)
