@@ -135,8 +135,7 @@ class Visitor:
         self.page.get_by_role("button", name=label, exact=True).click()
 
     def choose(self, label, option):
-        self.page.get_by_role("combobox", name=label).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        self.page.get_by_role("combobox", name=label).select_option(label=option)
 
     def download(self, label):
         with self.page.expect_download() as download:

@@ -85,3 +85,7 @@ def test_the_keyboard_alone_reaches_the_tabs_and_moves_a_slider(visit):
     for key in ("ArrowRight", "ArrowRight", "Enter"):
         keyboard.press(key)
     visitor.page.wait_for_url("**/*page=track*")
+    visitor.wait_until_drawn()
+    with visitor.redrawing():
+        visitor.page.get_by_role("combobox", name="System").press("ArrowDown")
+    visitor.page.wait_for_url("**/*motion=drifting+boat*")

@@ -2,7 +2,7 @@ import param
 import pytest
 
 from kalmanlab.studies.base import LogInteger, LogNumber, Study
-from kalmanlab_dashboard.widgets.controls import Slider, stops
+from kalmanlab_dashboard.widgets.controls import Select, Slider, stops
 
 
 @pytest.mark.parametrize(
@@ -32,3 +32,17 @@ def test_a_slider_follows_its_parameter_and_refuses_what_the_study_does():
     assert (slider.value, slider.stops) == (1, [1, 2])
     slider.value = 4
     assert slider.value == study.x == 1
+
+
+def test_a_menu_follows_its_parameter_and_its_objects():
+    class Toy(Study):
+        one = param.Selector(objects={"first": 1, "second": 2})
+        many = param.ListSelector(["b"], objects=["a", "b"])
+
+    study = Toy()
+    one, many = Select.from_param(study.param.one), Select.from_param(study.param.many)
+    one.chosen, many.chosen = ["second"], ["a", "b", "unknown"]
+    assert (study.one, study.many) == (2, ["a", "b"])
+    study.param.many.objects = ["b", "c"]
+    study.update(one=1, many=["c"])
+    assert (one.chosen, many.options, many.chosen) == (["first"], ["b", "c"], ["c"])

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import panel_material_ui as pmui
-
 from kalmanlab import storage
 from kalmanlab.studies.base import Study
 from kalmanlab.studies.protect import BEST, PAPER, ProtectStudy
@@ -14,7 +12,7 @@ from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.pages.base import Page, heading
 from kalmanlab_dashboard.pages.protect_best import BestPlots
 from kalmanlab_dashboard.pages.protect_paper import PaperPlots
-from kalmanlab_dashboard.widgets import Download, Text, Upload
+from kalmanlab_dashboard.widgets import Download, Text, Upload, control
 
 _LARGEST_FILE = 2 * 2**20
 _ON_PAPER = {"method": PAPER, "example": "paper"}
@@ -74,15 +72,7 @@ class ProtectPage(Page):
         return [self._warning, self._about, *parts]
 
     def _sidebar(self) -> list[Any]:
-        for name in _TARGETS:
-            self._widgets[name] = pmui.MultiSelect.from_param(
-                self.study.param[name],
-                size=4,
-                sizing_mode="stretch_width",
-                margin=(10, 0, 4, 0),
-                description="",
-                helper_text="Hold Ctrl or ⌘ to choose several.",
-            )
+        self._widgets |= {name: control(self.study.param[name]) for name in _TARGETS}
         self._upload = Upload(
             self._read, label="Load your system or release", accept=".json", limit=_LARGEST_FILE
         )

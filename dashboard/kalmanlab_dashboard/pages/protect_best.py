@@ -130,10 +130,10 @@ def _frontier_stages(study: ProtectStudy) -> Iterator[tuple[PlotData, str, str]]
             _NOISE: designed(*study._light_noise, *map(study.noisy_design, shares)),
         }
         yield data, attacker, _note(study, [])
-    checked = []
-    for release in filter(None, map(study.design, study._bounded_shares)):
-        checked.append(release)
-        bounds = positive([each.floor for each in checked], [each.bound for each in checked])
+    checked: list[Any] = []
+    for share in filter(study.design, study._bounded_shares):
+        checked.append((study.design(share), study.bound(share)))
+        bounds = positive([each.floor for each, _ in checked], [bound for _, bound in checked])
         yield {"lower bound": bounds}, attacker, _note(study, checked)
 
 
@@ -144,7 +144,7 @@ def _note(study: ProtectStudy, checked: list[Any]) -> str:
         or "The paper's method has one channel for each public target, ε = 0, and β from 0.001 to "
         "100, where it does not diverge.",
     ]
-    if gaps := [each.public_variance / each.bound - 1 for each in checked if each.bound > 0]:
+    if gaps := [each.public_variance / bound - 1 for each, bound in checked if bound > 0]:
         sentences.append(
             "No causal release can go below a cross, and the best one found is at most "
             f"{number(100 * max(*gaps, 1e-4), 2)}% above it."

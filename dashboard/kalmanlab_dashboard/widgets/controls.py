@@ -34,8 +34,7 @@ class Slider(Widget):
             stops=stops(parameter),
             whole=isinstance(parameter, param.Integer),
             ordered=not isinstance(parameter, Draw),
-            label=parameter.label,
-            description=" ".join((parameter.doc or "").split()),
+            **_wording(parameter),
         )
 
         def to_study(event: Any) -> None:
@@ -53,14 +52,63 @@ class Slider(Widget):
         return slider
 
 
+class Select(Widget):
+    """The browser's own menu, which any keyboard, phone or screen reader can work."""
+
+    chosen = param.List(item_type=str)
+    options = param.List(item_type=str)
+    multiple = param.Boolean()
+    label = param.String()
+    description = param.String()
+
+    _esm = script("select")
+    _stylesheets = styles("select")
+
+    @classmethod
+    def from_param(cls, parameter: param.Selector) -> "Select":
+        """A menu that moves with the parameter, and follows its objects."""
+        owner, name = parameter.owner, parameter.name
+        select = cls(multiple=isinstance(parameter, param.ListSelector), **_wording(parameter))
+
+        def from_study(*_events: Any) -> None:
+            value, named = getattr(owner, name), parameter.get_range()
+            values = value if select.multiple else [value]
+            select.param.update(
+                options=list(named), chosen=[key for key in named if named[key] in values]
+            )
+
+        def to_study(event: Any) -> None:
+            values = [value for key, value in parameter.get_range().items() if key in event.new]
+            if select.multiple and set(values) != set(getattr(owner, name)):
+                setattr(owner, name, values)
+            elif not select.multiple and values:
+                setattr(owner, name, values[0])
+
+        from_study()
+        select.param.watch(to_study, "chosen")
+        owner.param.watch(from_study, name)
+        owner.param.watch(from_study, name, what="objects")
+        return select
+
+
 def control(parameter: param.Parameter) -> Any:
     """The widget that suits a parameter, linked to it both ways."""
     if isinstance(parameter, param.Number):
         return Slider.from_param(parameter)
-    common = {"sizing_mode": "stretch_width", "size": "small", "description": ""}
-    if isinstance(parameter, param.Boolean):
-        return pmui.Switch.from_param(parameter, margin=(4, 0, 4, 8), **common)
-    return pmui.Select.from_param(parameter, margin=(10, 0, 6, 0), **common)
+    if isinstance(parameter, param.Selector):
+        return Select.from_param(parameter)
+    return pmui.Switch.from_param(
+        parameter,
+        size="small",
+        description="",
+        sizing_mode="stretch_width",
+        margin=(4, 0, 4, 8),
+        stylesheets=[".MuiFormControlLabel-label { font-size: 14px !important; }"],
+    )
+
+
+def _wording(parameter: param.Parameter) -> dict[str, str]:
+    return {"label": parameter.label, "description": " ".join((parameter.doc or "").split())}
 
 
 def stops(parameter: param.Number) -> list[float]:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kalmanlab._checks import Array
+from kalmanlab._progress import Progress, stage
 from kalmanlab.privacy.problem import pose
 from kalmanlab.privacy.search import improved
 from kalmanlab.privacy.semidefinite import QUICK_STATES, best_against_filter
@@ -15,7 +16,13 @@ from kalmanlab.system import System
 
 
 def lower_bound(
-    system: System, public: Array, private: Array, floor: Floor, attacker: str, hint: Array
+    system: System,
+    public: Array,
+    private: Array,
+    floor: Floor,
+    attacker: str,
+    hint: Array,
+    progress: Progress | None,
 ) -> float:
     """The value of a dual solution, which is a true bound however far its solver got.
 
@@ -27,10 +34,10 @@ def lower_bound(
     free = public_estimate(problem)
     if free.margin >= 1:
         return problem.raw_public_variance
-    reference = improved(noisier(free))
+    reference = improved(noisier(free), stage(progress, 0, 0.3))
     if attacker == "filter":
         return best_against_filter(reference).bound
-    bound = bound_against_smoother(reference.normalised(), hint)
+    bound = bound_against_smoother(reference.normalised(), hint, stage(progress, 0.3, 0.9))
     if len(problem.A) <= QUICK_STATES:
         # A smoother knows more than a filter, so the filter's bound holds against it too.
         bound = max(bound, best_against_filter(reference).bound)

@@ -21,6 +21,7 @@ from kalmanlab._checks import (
 )
 from kalmanlab._display import Displayed
 from kalmanlab._linalg import psd_factor, spectral_radius
+from kalmanlab._progress import Progress
 from kalmanlab._steady import require_steady_state, visible_part
 from kalmanlab.privacy.bound import lower_bound
 from kalmanlab.privacy.models import (
@@ -165,9 +166,7 @@ class Release(Displayed):
 
         It is worked out when first read, which takes about as long as the design did.
         """
-        floor = self.private_variance if self.floor is None else self.floor
-        hint = self._observer.filter.closed
-        return lower_bound(self.system, self.public, self.private, floor, self.attacker, hint)
+        return self._bound(None)
 
     def apply(self, y: ArrayLike, u: ArrayLike | None = None, *, seed: Seed = None) -> Array:
         """Release one whole recording, causally: (steps, outputs) → (steps, channels).
@@ -212,6 +211,11 @@ class Release(Displayed):
                 f", private_variance={self.private_variance:.6g}"
             )
         return f"Release(channels={self.channels}, attacker={self.attacker!r}{figures})"
+
+    def _bound(self, progress: Progress | None) -> float:
+        floor = self.private_variance if self.floor is None else self.floor
+        problem = (self.system, self.public, self.private, floor, self.attacker)
+        return lower_bound(*problem, self._observer.filter.closed, progress)
 
     @cached_property
     def _estimator(self) -> Estimator | None:

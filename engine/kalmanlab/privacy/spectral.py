@@ -19,11 +19,13 @@ from scipy.special import expit
 
 from kalmanlab._checks import Array
 from kalmanlab._linalg import EPS, gram
+from kalmanlab._progress import Progress
 from kalmanlab._steady import lyapunov
 from kalmanlab.privacy.filters import Complex, filter_bank, poles_like, response
 from kalmanlab.privacy.trial import Trial
 
 _TERMS = 32
+_SOFTNESS = (3e-2, 3e-3, 3e-4)
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
@@ -113,7 +115,7 @@ class _Dual:
         return -value / self.unit, -np.concatenate([by_price, by_coefficient]) / self.unit
 
 
-def bound_against_smoother(reference: Trial, error_dynamics: Array) -> float:
+def bound_against_smoother(reference: Trial, error_dynamics: Array, progress: Progress) -> float:
     """The prices start from `reference`'s, and Y takes its poles from a good receiver's errors."""
     from scipy.optimize import minimize
 
@@ -127,7 +129,7 @@ def bound_against_smoother(reference: Trial, error_dynamics: Array) -> float:
     edges = _edges(np.concatenate([poles, *map(np.linalg.eigvals, (p.A, p.error_transition))]))
     bands = coarse = np.stack([edges[:-1], edges[1:]], axis=1)
     best = 0.0
-    for softness in (3e-2, 3e-3, 3e-4):
+    for done, softness in enumerate(_SOFTNESS):
         grid = dual.grid(bands)
         public = (np.abs(grid.P) ** 2).sum(axis=(1, 2))
         private = (np.abs(grid.Q) ** 2).sum(axis=2) @ (np.exp(x[: len(prices)]) @ p.sums)
@@ -139,6 +141,7 @@ def bound_against_smoother(reference: Trial, error_dynamics: Array) -> float:
             jac=True,
             method="L-BFGS-B",
             bounds=limits,
+            callback=lambda _, done=done: progress(done / len(_SOFTNESS)),
             options={"maxiter": 80, "maxfun": 160, "maxcor": 20},
         ).x
         best = max(best, dual.certified(x, bands, 1e-6)[0])

@@ -1,10 +1,19 @@
 """Experiments with named, bounded settings. The dashboard draws them, but they need no UI."""
 
-from importlib import import_module
-from typing import Any
+from kalmanlab.studies.data import DataStudy
+from kalmanlab.studies.learn import LearnStudy
+from kalmanlab.studies.mixtures import MixturesStudy
+from kalmanlab.studies.overview import OverviewStudy
+from kalmanlab.studies.protect import ProtectStudy
+from kalmanlab.studies.sufficiency import SufficiencyStudy
+from kalmanlab.studies.track import TrackStudy
 
-
-def __getattr__(name: str) -> Any:
-    if not name.endswith("Study"):
-        raise AttributeError(name)
-    return getattr(import_module(f"{__name__}.{name.removesuffix('Study').lower()}"), name)
+__all__ = [
+    "DataStudy",
+    "LearnStudy",
+    "MixturesStudy",
+    "OverviewStudy",
+    "ProtectStudy",
+    "SufficiencyStudy",
+    "TrackStudy",
+]

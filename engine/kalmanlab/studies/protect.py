@@ -27,7 +27,7 @@ BEST, PAPER = "best release", "paper's method"
 # The slider stops at the frontier's own floors, so that moving it needs no new design.
 SHARES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 _BOUNDED_SHARES = SHARES[2::2]
-_MOST_STATES_FOR_BOUND = 10  # a bound cannot be interrupted, and its time grows steeply
+_MOST_STATES_FOR_BOUND = 10  # a bound's convex program cannot be interrupted
 _MEMORY = 4
 _BETAS = (0.001, 0.03, 0.1, 0.2, 0.3, 0.5, 1, 3, 10, 100)
 _SETTLING_STEPS = 40
@@ -122,6 +122,12 @@ class ProtectStudy(PaperMethod):
     def design(self, share: float) -> Release | None:
         """The best release at one `floor_share`, kept. None if that floor is out of reach."""
         return self._protect(share)
+
+    @kept
+    def bound(self, share: float) -> float | None:
+        """The lower bound on the public variance at the same floor as `design`."""
+        release = self.design(share)
+        return None if release is None else release._bound(self.progress)
 
     @kept
     def noisy_design(self, share: float) -> Release | None:
