@@ -15,7 +15,7 @@ from kalmanlab_dashboard.pages.base import Page, heading
 from kalmanlab_dashboard.pages.data_files import Files
 from kalmanlab_dashboard.pages.data_model import ModelViews
 from kalmanlab_dashboard.pages.data_release import ReleaseViews
-from kalmanlab_dashboard.pages.data_sections import Call, Section, frames, note, title_of
+from kalmanlab_dashboard.pages.data_sections import Call, Section, frames, note, reveal, title_of
 from kalmanlab_dashboard.plots.colors import GREEN, GREY, PRIVATE, PUBLIC, PURPLE
 from kalmanlab_dashboard.plots.lanes import Lanes
 from kalmanlab_dashboard.widgets import Download, Table
@@ -144,7 +144,7 @@ class DataPage(Page):
 
     def _offer_privacy(self, designing: bool) -> None:
         for view in self._privacy_controls:
-            view.visible = designing
+            reveal(view, designing)
 
     def _table(self, study: DataStudy) -> Frame:
         lanes, rows, count = [], study.training_rows, len(study.column_roles)

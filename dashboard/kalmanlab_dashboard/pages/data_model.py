@@ -34,9 +34,10 @@ class ModelViews:
         self._about, self._warnings, self._compared = note(), note("warning"), note("plain")
         self._time_constants = Table(label="Poles, the slowest first")
         self.fits, self._other_fits, self.pinned = (
-            Table(label=label, css_classes=["wide"], visible=False)
+            Table(label=label, css_classes=["wide"])
             for label in ("On the held-out rows", "The other model", "The pinned model")
         )
+        self.pinned.visible = False
         other = {"other model": ()}
         self.order = Section([self._spectrum], self._order)
         self.fit = Section(

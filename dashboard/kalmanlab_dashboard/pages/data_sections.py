@@ -36,7 +36,7 @@ class Section:
     error: Text = field(default_factory=lambda: Text(kind="warning", css_classes=["wide"]))
 
     def __post_init__(self) -> None:
-        self.error.visible = False
+        reveal(self.error, False)
         self.fade(False)
 
     @property
@@ -49,16 +49,24 @@ class Section:
         for target, data in (self.blank if frame is None else frame).items():
             target.show(data)
         self.error.show(outcome if isinstance(outcome, str) else "")
-        self.error.visible = isinstance(outcome, str)
-        for view in self.views:
+        reveal(self.error, isinstance(outcome, str))
+        for part in self.parts:
             # An empty text would still leave a gap in the grid.
-            view.visible = frame is not None and bool(getattr(view, "paragraphs", True))
+            reveal(part, frame is not None and bool(getattr(part, "paragraphs", True)))
         self.fade(False)
 
     def fade(self, stale: bool) -> None:
         """Mark what is on screen as belonging to other data."""
         for view in [*self.views, self.error]:
             view.styles = view.styles | {"opacity": "0.3" if stale else "1"}
+
+
+def reveal(part: Any, shown: bool) -> None:
+    """Each change of `visible` makes the browser lay out every plot again, so only plots use it."""
+    if isinstance(part, Plot):
+        part.view.visible = shown
+    else:
+        part.styles = part.styles | {"display": "block" if shown else "none"}
 
 
 def frames(sections: Sequence[Section], study: DataStudy) -> Iterator[Frame]:
