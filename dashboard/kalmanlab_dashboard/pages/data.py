@@ -6,10 +6,10 @@ from typing import Any
 import panel as pn
 
 from kalmanlab import Policy
+from kalmanlab._words import number
 from kalmanlab.storage import to_json
 from kalmanlab.studies import data_findings as findings
 from kalmanlab.studies.data import DataStudy
-from kalmanlab.studies.words import number
 from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.pages.base import Page, heading
 from kalmanlab_dashboard.pages.data_files import Files

@@ -8,9 +8,9 @@ import numpy as np
 from bokeh.models import DataRange1d
 
 from kalmanlab._checks import Array
+from kalmanlab._words import number
 from kalmanlab.identification import Conditioning
 from kalmanlab.studies.learn import DRAWS, METHOD_NAMES, ErrorCurve, LearnStudy
-from kalmanlab.studies.words import number
 from kalmanlab.system import System
 from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.pages.base import Page, heading

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from bokeh.models import CustomJSTickFormatter, FixedTicker
 
+from kalmanlab._words import number
 from kalmanlab.studies.protect import BEST, PAPER, SHARES, ProtectStudy
-from kalmanlab.studies.words import number
 from kalmanlab_dashboard.live import Frame
 from kalmanlab_dashboard.pages.protect_paper import Labels, positive
 from kalmanlab_dashboard.plots.colors import GOLD, GREEN, GREY, INDIGO, PURPLE, RED

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import param
 
 from kalmanlab._checks import Array
+from kalmanlab._progress import stage
 from kalmanlab.identification import Bands, Identification, Validation, identify, validate
 from kalmanlab.studies import data_findings, data_report, data_script
 from kalmanlab.studies.base import Draw, Study, kept, result
@@ -25,7 +26,7 @@ from kalmanlab.tables import (
     time_axis,
 )
 from kalmanlab.tables._columns import require_table
-from kalmanlab.tables._messages import listed, quoted, stage
+from kalmanlab.tables._messages import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

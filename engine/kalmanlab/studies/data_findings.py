@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kalmanlab._checks import Array
+from kalmanlab._words import counted, number
 from kalmanlab.identification import Validation, compare_systems
-from kalmanlab.studies.words import counted, number
 from kalmanlab.system import System
 from kalmanlab.tables import Policy
 from kalmanlab.tables._messages import listed, quoted

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kalmanlab._checks import Array
+from kalmanlab._progress import Progress
 from kalmanlab.simulation import simulate
 from kalmanlab.storage import from_json
 from kalmanlab.system import System, require_constant
 from kalmanlab.tables import Policy, read_table
 from kalmanlab.tables._columns import thinned
-from kalmanlab.tables._messages import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ _INPUT_NAME = re.compile(r"(?i)^[uq][ _]?\d*$|input|heater|command|torque|thrott
 
 
 def read_upload(
-    name: str, contents: bytes, options: dict[str, Any], progress: Progress = None
+    name: str, contents: bytes, options: dict[str, Any], progress: Progress | None = None
 ) -> pd.DataFrame:
     """`read_table`, with the file's name and the options noted, for a script to repeat."""
     table = read_table(contents, **options, progress=progress)

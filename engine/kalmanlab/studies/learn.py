@@ -9,6 +9,7 @@ from scipy.linalg import expm
 from kalmanlab import examples
 from kalmanlab._checks import Array, frozen
 from kalmanlab._linalg import EPS
+from kalmanlab._words import counted, number
 from kalmanlab.identification import (
     Comparison,
     Conditioning,
@@ -34,7 +35,6 @@ from kalmanlab.studies.learn_steps import (
     sensitivity_of,
     with_faint_mode,
 )
-from kalmanlab.studies.words import counted, number
 from kalmanlab.system import System
 
 # What a reader is shown for each of `estimate_markov`'s methods.

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from kalmanlab import examples
 from kalmanlab._checks import Array, frozen
+from kalmanlab._words import counted, number
 from kalmanlab.identification.fitting import first_model
 from kalmanlab.privacy import Compression, Sweep, compress, sweep
 from kalmanlab.simulation import Trajectory, simulate
 from kalmanlab.studies.base import Draw, LogNumber, Study, kept, result
-from kalmanlab.studies.words import counted, number
 from kalmanlab.system import System
 
 _MACHINES = examples.two_machines()

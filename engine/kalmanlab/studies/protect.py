@@ -6,6 +6,7 @@ import numpy as np
 import param
 
 from kalmanlab._checks import Array, frozen
+from kalmanlab._words import number
 from kalmanlab.privacy import (
     Audit,
     Release,
@@ -21,7 +22,6 @@ from kalmanlab.privacy.baselines import noisy_rival
 from kalmanlab.studies.base import kept, result
 from kalmanlab.studies.protect_paper import PaperMethod
 from kalmanlab.studies.protect_systems import OWN, carried
-from kalmanlab.studies.words import number
 
 BEST, PAPER = "best release", "paper's method"
 # The slider stops at the frontier's own floors, so that moving it needs no new design.

@@ -8,11 +8,11 @@ import param
 
 from kalmanlab._checks import Array, frozen
 from kalmanlab._linalg import psd_factor
+from kalmanlab._words import counted, number
 from kalmanlab.privacy import Compression, Sweep, audit, compress, sweep
 from kalmanlab.privacy.recursion import Recursion
 from kalmanlab.studies.base import LogNumber, result
 from kalmanlab.studies.protect_systems import OWN, SystemChoice
-from kalmanlab.studies.words import counted, number
 
 EPSILONS = frozen(np.logspace(-2, 4, 13))
 MAP_BETAS = frozen(np.logspace(-3, 2, 11))

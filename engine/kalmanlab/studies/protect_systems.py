@@ -8,9 +8,9 @@ import param
 from kalmanlab import examples
 from kalmanlab._checks import Array, frozen
 from kalmanlab._steady import require_steady_state
+from kalmanlab._words import counted, number
 from kalmanlab.privacy import Release
 from kalmanlab.studies.base import Draw, Study, result
-from kalmanlab.studies.words import counted, number
 from kalmanlab.system import System, require_constant
 
 OWN = "your file"

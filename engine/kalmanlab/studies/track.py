@@ -6,10 +6,10 @@ import numpy as np
 import param
 
 from kalmanlab._checks import Array, frozen
+from kalmanlab._words import number
 from kalmanlab.kalman import StateEstimate, kalman_filter, kalman_smoother
 from kalmanlab.simulation import Trajectory, simulate
 from kalmanlab.studies.base import Draw, LogInteger, LogNumber, Study, result
-from kalmanlab.studies.words import number
 from kalmanlab.system import System
 
 # A, for a position and its velocity. The noise is a random push, and the position is measured.

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kalmanlab._progress import Progress, report
+from kalmanlab._words import counted
 from kalmanlab.tables._dates import is_date, to_dates
 from kalmanlab.tables._layout import Layout
-from kalmanlab.tables._messages import AmbiguousFile, Progress, counted, quoted, report
+from kalmanlab.tables._messages import AmbiguousFile, quoted
 from kalmanlab.tables._numbers import MISSING, readings, to_numbers
 from kalmanlab.tables._source import Source, holds_cells
 
@@ -33,7 +35,7 @@ class Body:
     dayfirst: bool | None
     text_as_missing: bool
 
-    def split(self, progress: Progress) -> list[list[pd.Series]]:
+    def split(self, progress: Progress | None) -> list[list[pd.Series]]:
         """Each column as a list of blocks: numbers where all the cells were, or else text."""
         width = len(self.layout.names)
         columns: list[list[pd.Series]] = [[] for _ in range(width)]
@@ -71,7 +73,7 @@ class Body:
             notes.append(self._stray_text(text, name, kind))
         return pd.concat([*numeric, values]).sort_index() if kind == "numbers" else values
 
-    def _blocks(self, progress: Progress) -> Iterator[list[str]]:
+    def _blocks(self, progress: Progress | None) -> Iterator[list[str]]:
         text, done = self.source.open(), 0
         for _ in range(self.layout.start):
             text.readline()

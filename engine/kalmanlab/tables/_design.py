@@ -5,19 +5,19 @@ from bisect import bisect_left
 import numpy as np
 
 from kalmanlab._checks import Array
+from kalmanlab._progress import Progress
 from kalmanlab.kalman import kalman_smoother
 from kalmanlab.privacy import Release, protect
 from kalmanlab.privacy.models import widened
 from kalmanlab.privacy.targets import variances
 from kalmanlab.system import System
-from kalmanlab.tables._messages import Progress
 
 _OPENING_ROWS = 200
 _OPENING_SHARE = 0.75  # of the floor, which the opening rows must keep
 _MASKING_LEVELS = (0.0, *4.0 ** np.arange(-10, 0))
 
 
-def design(like: Release, floor: float, progress: Progress) -> Release:
+def design(like: Release, floor: float, progress: Progress | None) -> Release:
     """The best release of `like`'s system and targets, with this floor on each private one."""
     release = protect(
         like.system,

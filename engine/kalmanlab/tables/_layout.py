@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TypeVar
 
+from kalmanlab._words import counted
 from kalmanlab.tables._dates import is_date
-from kalmanlab.tables._messages import AmbiguousFile, counted, quoted
+from kalmanlab.tables._messages import AmbiguousFile, quoted
 from kalmanlab.tables._numbers import MISSING, decimal_mark, readings
 from kalmanlab.tables._source import COMMENT, holds_cells, require_width
 

@@ -1,8 +1,6 @@
-"""Wording and progress reports that the table modules share."""
+"""Wording that the table modules share."""
 
-from collections.abc import Callable, Sequence
-
-Progress = Callable[[float], None] | None
+from collections.abc import Sequence
 
 
 class AmbiguousFile(ValueError):
@@ -30,17 +28,3 @@ def listed(items: Sequence[object], most: int = 5) -> str:
     """The first few items, and how many more there are."""
     shown = ", ".join(map(str, items[:most]))
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def report(progress: Progress, done: float) -> None:
-    if progress is not None:
-        progress(done)
-
-
-def stage(progress: Progress, start: float, end: float) -> Progress:
-    """A callback for one part of a job, which fills the stretch from `start` to `end`."""
-    return lambda done: report(progress, (1 - done) * start + done * end)

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-from kalmanlab.tables._messages import Progress, listed, quoted, report
+from kalmanlab._progress import Progress, report
+from kalmanlab.tables._messages import listed, quoted
 
 MAX_BYTES = 100 * 2**20
 MAX_COLUMNS = 200
@@ -52,7 +53,7 @@ class Source:
         return lines
 
 
-def open_source(file: File, sheet: str | None, progress: Progress) -> Source:
+def open_source(file: File, sheet: str | None, progress: Progress | None) -> Source:
     data = _read_bytes(file)
     if data.startswith(_ZIP_SIGNATURE):
         return _from_workbook(data, sheet, progress)
@@ -104,7 +105,7 @@ def _read_bytes(file: File) -> bytes:
     return bytes(data)
 
 
-def _from_workbook(data: bytes, sheet: str | None, progress: Progress) -> Source:
+def _from_workbook(data: bytes, sheet: str | None, progress: Progress | None) -> Source:
     """Write one sheet out as text, so that workbooks and text files share every later step."""
     import openpyxl
 
@@ -128,7 +129,7 @@ def _from_workbook(data: bytes, sheet: str | None, progress: Progress) -> Source
     raise ValueError("The workbook holds no numbers; expected one row for each time step")
 
 
-def _sheet_text(page: Any, progress: Progress) -> bytes:
+def _sheet_text(page: Any, progress: Progress | None) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     expected = page.max_row or _SHEET_ROWS

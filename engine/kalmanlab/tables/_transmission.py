@@ -6,15 +6,17 @@ import numpy as np
 
 from kalmanlab._checks import Array, Seed
 from kalmanlab._linalg import psd_factor
+from kalmanlab._progress import Progress, report
 from kalmanlab.privacy import Release
 from kalmanlab.privacy.models import widened
 from kalmanlab.privacy.streaming import Tracker
-from kalmanlab.tables._messages import Progress, report
 
 _CHUNK = 2**13  # rows between two reports of progress
 
 
-def transmit(release: Release, y: Array, seed: Seed, progress: Progress) -> tuple[Array, float]:
+def transmit(
+    release: Release, y: Array, seed: Seed, progress: Progress | None
+) -> tuple[Array, float]:
     """The receiver's estimates, and the share of values that missing cells kept from being sent."""
     sensor_rng, channel_rng, cover_rng = np.random.default_rng(seed).spawn(3)
     sender = release.stream(seed=channel_rng)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab._checks import Array, Seed, as_number
+from kalmanlab._display import Displayed
+from kalmanlab._progress import Progress, report, stage
 from kalmanlab.tables._attackers import Evidence, attack, best_trees, r_squared
 from kalmanlab.tables._columns import Name, require_table
-from kalmanlab.tables._messages import Progress, quoted, report, stage
+from kalmanlab.tables._messages import quoted
 from kalmanlab.tables.policy import Policy
 from kalmanlab.tables.verdicts import Attack, Exposure, TableAudit, Utility
 
@@ -23,7 +25,7 @@ _TIGHTENING_STEPS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Tightening:
+class Tightening(Displayed):
     """The outcome of `tighten_policy`: whether it `met` the target, and a `message` in words."""
 
     policy: Policy
@@ -38,7 +40,7 @@ def audit_table(
     held_out: pd.DataFrame,
     *,
     seed: Seed = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> TableAudit:
     """Measure what a policy gives away, and what it keeps, on a block it has not seen.
 
@@ -78,7 +80,7 @@ def tighten_policy(
     *,
     hide: float | None = None,
     seed: Seed = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Tightening:
     """Raise a policy's `hide` until the measured attacks reach an R² of at most 1 - `hide`.
 
@@ -121,7 +123,11 @@ class _Auditor:
     """Two blocks of a table, with the baselines that every design from one model shares."""
 
     def __init__(
-        self, policy: Policy, training: pd.DataFrame, held_out: pd.DataFrame, progress: Progress
+        self,
+        policy: Policy,
+        training: pd.DataFrame,
+        held_out: pd.DataFrame,
+        progress: Progress | None,
     ) -> None:
         if not isinstance(policy, Policy):
             raise ValueError(f"policy is a {type(policy).__name__}; expected a kalmanlab.Policy")
@@ -135,7 +141,9 @@ class _Auditor:
         self._public_alone = self._attack(self._read(policy.public), stage(progress, 0.6, 0.9))
         self._clock = [self._from_the_clock(k) for k in range(len(policy.private))]
 
-    def audit(self, policy: Policy, hide: float, seed: Seed, progress: Progress) -> TableAudit:
+    def audit(
+        self, policy: Policy, hide: float, seed: Seed, progress: Progress | None
+    ) -> TableAudit:
         rng = np.random.default_rng(seed)
         released = [
             policy.standardised(policy._released(block, rng, None)[0], policy.public)
@@ -172,7 +180,7 @@ class _Auditor:
                     f"an audit needs at least {_FEWEST_ROWS}"
                 )
 
-    def _attack(self, views: list[Array], progress: Progress) -> list[Attack]:
+    def _attack(self, views: list[Array], progress: Progress | None) -> list[Attack]:
         """One attack on each private column, by someone who sees `views` and the inputs."""
         seen = [np.hstack(parts) for parts in zip(views, self._inputs, strict=True)]
         attacks = []

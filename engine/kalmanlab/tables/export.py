@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kalmanlab._progress import Progress, report
 from kalmanlab.tables._columns import require_table
-from kalmanlab.tables._messages import Progress, report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ _CHUNK_CELLS, _FEWEST_ROWS = 6000, 200
 _FORMULA_START = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])""")
 
 
-def table_to_csv(table: pd.DataFrame, *, progress: Progress = None) -> bytes:
+def table_to_csv(table: pd.DataFrame, *, progress: Progress | None = None) -> bytes:
     """The table, without its index, as UTF-8 CSV with the byte-order mark that Excel needs.
 
     A name or text cell that a spreadsheet would run as a formula gets an apostrophe in front.

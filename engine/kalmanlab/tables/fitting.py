@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab._checks import Array, as_number
+from kalmanlab._progress import Progress, report, stage
+from kalmanlab._words import counted
 from kalmanlab.privacy import empty_release
 from kalmanlab.system import System
 from kalmanlab.tables._columns import Name, Names, held, numbers, thinned
 from kalmanlab.tables._design import sampling_allowance
-from kalmanlab.tables._messages import Progress, counted, listed, quoted, report, stage
+from kalmanlab.tables._messages import listed, quoted
 from kalmanlab.tables._model import (
     Mask,
     driven_part,
@@ -46,7 +48,7 @@ def protect_table(
     private: Names,
     inputs: Names = (),
     hide: float = 0.8,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Policy:
     """Learn a model of a table, and design what may be published from tables like it.
 

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kalmanlab._checks import Array, Seed, as_array, as_number, frozen
+from kalmanlab._display import Displayed
+from kalmanlab._progress import Progress, report, stage
 from kalmanlab.privacy import Release, empty_release
 from kalmanlab.tables._columns import Name, as_names, held, numbers
 from kalmanlab.tables._design import design
-from kalmanlab.tables._messages import Progress, quoted, report, stage
+from kalmanlab.tables._messages import quoted
 from kalmanlab.tables._model import driven_part
 from kalmanlab.tables._transmission import transmit
 from kalmanlab.tables.timing import time_axis
@@ -28,7 +30,7 @@ _NEGLIGIBLE = 1e-6  # as a share of a column's variance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Policy:
+class Policy(Displayed):
     """An immutable rule for publishing estimates of a table's public columns.
 
     `protect_table` makes one. It holds means, deviations and matrices, and no row of the table.
@@ -101,7 +103,7 @@ class Policy:
         return min(1.0, round(float(variances.min()), 9))
 
     def apply(
-        self, table: pd.DataFrame, *, seed: Seed = None, progress: Progress = None
+        self, table: pd.DataFrame, *, seed: Seed = None, progress: Progress | None = None
     ) -> pd.DataFrame:
         """The time column and causal estimates of the public columns, in their own units.
 
@@ -114,7 +116,7 @@ class Policy:
             warnings.warn(caution, stacklevel=2)
         return released
 
-    def redesign(self, hide: float, *, progress: Progress = None) -> Policy:
+    def redesign(self, hide: float, *, progress: Progress | None = None) -> Policy:
         """The best policy for another `hide`, from the same fitted model."""
         hide, highest = as_number("hide", hide, least=0, most=1), self.highest_hide
         if hide > highest + _NEGLIGIBLE:
@@ -131,7 +133,7 @@ class Policy:
         report(progress, 1.0)
         return replace(self, release=release, hide=hide)
 
-    def frontier(self, hides: Iterable[float], *, progress: Progress = None) -> list[Policy]:
+    def frontier(self, hides: Iterable[float], *, progress: Progress | None = None) -> list[Policy]:
         """`redesign` for each of several values, to see what privacy costs."""
         hides = list(hides)
         return [
@@ -158,7 +160,7 @@ class Policy:
         return [(self.columns + self.inputs).index(name) for name in names]
 
     def _released(
-        self, table: pd.DataFrame, seed: Seed, progress: Progress
+        self, table: pd.DataFrame, seed: Seed, progress: Progress | None
     ) -> tuple[pd.DataFrame, tuple[str, ...]]:
         """What `apply` returns, and what it warns of."""
         import pandas as pd

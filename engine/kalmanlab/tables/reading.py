@@ -8,10 +8,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from kalmanlab._checks import as_choice
+from kalmanlab._progress import Progress, report, stage
+from kalmanlab._words import counted
 from kalmanlab.tables._body import Body
 from kalmanlab.tables._dates import from_serial_days
 from kalmanlab.tables._layout import SEPARATORS, find_layout
-from kalmanlab.tables._messages import Progress, counted, listed, quoted, report, stage
+from kalmanlab.tables._messages import listed, quoted
 from kalmanlab.tables._source import File, open_source, require_width
 from kalmanlab.tables.timing import time_axis
 
@@ -30,7 +32,7 @@ def read_table(
     dayfirst: bool | None = None,
     sheet: str | None = None,
     text_as_missing: bool = False,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     r"""Read delimited text or an .xlsx workbook of at most 100 MB and 200 columns.
 

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab._checks import Array, frozen
+from kalmanlab._display import Displayed
+from kalmanlab._words import counted
 from kalmanlab.tables._columns import Name, Rows, require_table
-from kalmanlab.tables._messages import counted, listed, quoted
+from kalmanlab.tables._messages import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +31,7 @@ def _no_rows() -> Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class TimeAxis:
+class TimeAxis(Displayed):
     """How a table is sampled. Rows are positions counted from 0; the notes count from 1.
 
     Attributes
