@@ -15,11 +15,8 @@ def cells(thing):
 def test_every_exported_result_has_a_display_of_its_own():
     exports = [getattr(module, name) for module in (kl, kl.ising) for name in module.__all__]
     results = [each for each in exports if dataclasses.is_dataclass(each)]
-    # These two print as tables or sentences already.
-    assert [each for each in results if not hasattr(each, "_repr_html_")] == [
-        kl.Audit,
-        kl.TableAudit,
-    ]
+    # An audit's repr is a table already.
+    assert [each for each in results if not hasattr(each, "_repr_html_")] == [kl.Audit]
 
 
 def test_small_arrays_are_shown_and_large_ones_summarised():

@@ -52,7 +52,8 @@ class DataPage(Page):
         of the training rows. That is not differential privacy, and real data can break it, so the
         audit attacks rows that the design never saw, with regressions and boosted trees that look
         both back and ahead. Another attacker may do better. An R² of 1 is exact, and 0 is no
-        better than the training mean. A model's fit is 100 (1 − ‖y − ŷ‖ / ‖y − ȳ‖).</p>"""
+        better than the training mean. A model's fit is 100 (1 − ‖y − ŷ‖ / ‖y − ȳ‖). The first rows
+        of a release have no past to draw on, and are held to three quarters of hide.</p>"""
     controls = {
         "Privacy": ["hide"],
         "Training rows": ["train_from", "train_to"],

@@ -93,7 +93,7 @@ class ReleaseViews:
             actions = {"Undo the tightening": partial(self._set_tighten, False)}
         elif not audit.meets_target and study.policy is not study.saved:
             actions = {"Tighten until the audit passes": partial(self._set_tighten, True)}
-        fine = audit.meets_target and not (audit.entangled or audit.overlaps)
+        fine = audit.meets_target and audit.conclusive and not audit.entangled
         return {
             self._attacks: findings.audit_rows(study),
             self._passed: audit.verdicts if fine else (),

@@ -76,11 +76,13 @@ def _of_the_audit(study: DataStudy) -> str:
     audit = study.audit
     hidden, exposure = max(audit.private.items(), key=lambda item: item[1].release.best)
     shown, utility = min(audit.public.items(), key=lambda item: item[1].measured)
+    verdict = f"so the target of {_r2(audit.target)} is {'met' if audit.meets_target else 'missed'}"
+    if audit.meets_target and not audit.conclusive:
+        verdict = "but these rows could not have shown a leak, so they are no test"
     return (
         f"On held-out rows the release keeps an R² of {_r2(utility.measured)} on {quoted(shown)}. "
         f"The best attack tried reaches {_r2(audit.worst)} on {quoted(hidden)}, against "
-        f"{_r2(exposure.public_alone.best)} with no protection, so the target of "
-        f"{_r2(audit.target)} is {'met' if audit.meets_target else 'missed'}."
+        f"{_r2(exposure.public_alone.best)} with no protection, {verdict}."
     )
 
 

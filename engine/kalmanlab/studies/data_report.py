@@ -37,7 +37,8 @@ th:first-child, td:first-child { padding-left: 0; text-align: left; }
 _LIMITS = (
     "The promise holds under a fitted Gaussian model, and is not differential privacy. The "
     "attackers are ridge regressions and boosted trees that look both back and ahead, trained on "
-    "the true private values of the training rows. Another attacker or season may do better."
+    "the true private values of the training rows. Another attacker or season may do better. "
+    "The first rows of a release are held to only three quarters of the share to hide."
 )
 
 
@@ -73,7 +74,8 @@ def _release(study: DataStudy) -> Iterator[str]:
     yield _paragraphs(study._rehearsal[1], "warning")
     audit = study.audit
     yield _table("R² of attacks on the held-out rows", findings.audit_rows(study))
-    yield _paragraphs(audit.verdicts, "reading" if audit.meets_target else "warning")
+    passed = audit.meets_target and audit.conclusive
+    yield _paragraphs(audit.verdicts, "reading" if passed else "warning")
     yield _paragraphs([_LIMITS])
 
 

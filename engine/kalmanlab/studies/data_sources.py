@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kalmanlab._checks import Array
+from kalmanlab._checks import Array, generator
 from kalmanlab._progress import Progress
 from kalmanlab.simulation import simulate
 from kalmanlab.storage import from_json
@@ -68,8 +68,9 @@ def guess_roles(table: pd.DataFrame, time: Any) -> dict[Any, str]:
     numeric = [name for name, kind in table.dtypes.items() if kind.kind in "fiub" and name != time]
     sample = table.iloc[thinned(np.arange(len(table)), _SAMPLE_ROWS)]
     varying = [name for name in numeric if sample[name].max() > sample[name].min()]
-    private = [name for name in varying if _PRIVATE_NAME.search(str(name))][:1]
-    others = [name for name in varying if name not in private][:_MOST_GUESSED]
+    sensitive = [name for name in varying if _PRIVATE_NAME.search(str(name))]
+    private = sensitive[:1]
+    others = [name for name in varying if name not in sensitive][:_MOST_GUESSED]
     inputs = [name for name in others if _INPUT_NAME.search(str(name))]
     if len(inputs) in (0, len(others)):
         inputs = others[:1] if len(others) > 1 and not private else []
@@ -99,7 +100,7 @@ def drive_table(seed: int) -> pd.DataFrame:
         R=0.01 * np.eye(2),
         P0=np.zeros((3, 3)),
     )
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     torque: Array = np.repeat(rng.choice([-1.0, 1.0], steps // 4), 4)
     speeds = simulate(drive, steps, u=torque, seed=rng).y.round(3)
     time = pd.to_timedelta(np.arange(steps) * round(1000 * dt), unit="ms")

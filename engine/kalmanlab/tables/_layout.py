@@ -15,6 +15,8 @@ from kalmanlab.tables._source import COMMENT, holds_cells, require_width
 # In order of preference: a comma or a space may be part of a cell, the others hardly ever.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 
+_PLURALS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
+
 _Item = TypeVar("_Item")
 _SNIFFED_CHARACTERS = 30_000
 _UNIT = re.compile(
@@ -84,13 +86,18 @@ def _typical(items: list[_Item]) -> list[_Item]:
 def _find_separator(lines: list[str]) -> str:
     sample = _typical([line for line in lines if holds_cells(line) and re.search(r"\d", line)])
     sample = sample[: _SNIFFED_CHARACTERS // max(map(len, sample), default=1)]
-    # Padding is no part of a cell.
-    text = "\n".join(re.sub(" +", " ", line).strip(" \n") for line in sample)
+    # Padding is no part of a cell, and what is in quotes parts none.
+    plain = [re.sub(" +", " ", re.sub('"[^"]*"|\'', "0", line)).strip(" \n") for line in sample]
+    text = "\n".join(plain)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     try:
         return sniffer.sniff(re.sub(r" ?([\t;|,]) ?", r"\1", text), "".join(SEPARATORS)).delimiter
     except csv.Error:
+        if plain and (found := [s for s in _PLURALS if all(s in line for line in plain)]):
+            choices: dict[str, object] = {f"{_PLURALS[s]} between the columns": s for s in found}
+            cause = "The rows have different numbers of cells, whatever separates them"
+            raise AmbiguousFile(cause, "separator", choices) from None
         return ";"  # There is none: the file is one column, which this leaves whole.
 
 
@@ -126,9 +133,16 @@ def _width(rows: list[_Row]) -> int:
 
 
 def _require_whole_cells(rows: list[_Row], separator: str) -> None:
-    """Refuse "1,5 2,5" cut at its commas."""
+    """Refuse "1,5 2,5" cut at its commas, and numbers that a space parts where a tab should."""
+    if separator == "\t" and all(any(map(_is_several_numbers, row.cells)) for row in rows):
+        cause = f"Line {rows[0].line + 1} has both tabs and spaces between its numbers"
+        raise AmbiguousFile(cause, "separator", {"any white space between the columns": " "})
     if separator == "," and all(re.fullmatch(r"(\s*[+-]?\d+,\d+\b){2,}\s*", r.text) for r in rows):
         raise _commas_unclear(rows[0], {"spaces between the columns": " "})
+
+
+def _is_several_numbers(cell: str) -> bool:
+    return " " in cell and _is_text(cell) and all(map(readings, cell.split()))
 
 
 def _commas_unclear(row: _Row, other: dict[str, object]) -> AmbiguousFile:

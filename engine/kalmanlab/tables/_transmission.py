@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kalmanlab._checks import Array, Seed
+from kalmanlab._checks import Array, Seed, generator
 from kalmanlab._linalg import psd_factor
 from kalmanlab._progress import Progress, report
 from kalmanlab.privacy import Release
@@ -18,7 +18,7 @@ def transmit(
     release: Release, y: Array, seed: Seed, progress: Progress | None
 ) -> tuple[Array, float]:
     """The receiver's estimates, and the share of values that missing cells kept from being sent."""
-    sensor_rng, channel_rng, cover_rng = np.random.default_rng(seed).spawn(3)
+    sensor_rng, channel_rng, cover_rng = generator(seed).spawn(3)
     sender = release.stream(seed=channel_rng)
     receive, receive_cover = _receiver(release), _receiver(release)
     estimate, withheld = np.empty((len(y), len(release.public))), 0.0

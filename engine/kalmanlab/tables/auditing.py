@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kalmanlab._checks import Array, Seed, as_number
+from kalmanlab._checks import Array, Seed, as_number, generator
 from kalmanlab._display import Displayed
 from kalmanlab._progress import Progress, report, stage
 from kalmanlab.tables._attackers import Evidence, attack, best_trees, r_squared
@@ -144,9 +144,9 @@ class _Auditor:
     def audit(
         self, policy: Policy, hide: float, seed: Seed, progress: Progress | None
     ) -> TableAudit:
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         released = [
-            policy.standardised(policy._released(block, rng, None)[0], policy.public)
+            policy._standardised(policy._released(block, rng, None)[0], policy.public)
             for block in self._blocks.values()
         ]
         attacks, true_public = self._attack(released, progress), self._read(policy.public)[1]
@@ -168,7 +168,7 @@ class _Auditor:
         return TableAudit(1 - hide, private, public, len(true_public), self._overlap())
 
     def _read(self, names: tuple[Name, ...]) -> list[Array]:
-        return [self._policy.standardised(rows, names, key) for key, rows in self._blocks.items()]
+        return [self._policy._standardised(rows, names, key) for key, rows in self._blocks.items()]
 
     def _require_known_rows(self) -> None:
         names = self._policy.public + self._policy.private

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kalmanlab._checks import Array, Seed, as_count
+from kalmanlab._checks import Array, Seed, as_count, generator
 from kalmanlab._linalg import linear_recursion
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def example_table(*, days: int = 14, seed: Seed = 0) -> pd.DataFrame:
     import pandas as pd
 
     steps = as_count("days", days, most=3650) * 24 * _STEPS_AN_HOUR
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     hour = np.arange(steps) / _STEPS_AN_HOUR % 24
 
     def wander(hours: float) -> Array:

@@ -24,7 +24,13 @@ from kalmanlab.tables._model import (
     rows_of,
 )
 from kalmanlab.tables.policy import Policy, Roles, as_roles
-from kalmanlab.tables.timing import TimeAxis, find_time_column, time_axis
+from kalmanlab.tables.timing import (
+    TimeAxis,
+    find_time_column,
+    only_tells_time,
+    require_forwards,
+    time_axis,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +63,7 @@ def protect_table(
 
         var(q[t] | the whole released table, the inputs) ≥ hide · var(q)
 
+    The first rows of a release have no past to draw on, and are held to three quarters of that.
     Real data is not Gaussian and changes from week to week: measure with `audit_table`.
 
     Parameters
@@ -101,6 +108,9 @@ def fit_table(
     names, width = columns + roles["inputs"], len(columns)
     values = numbers(table, names)
     time = find_time_column(table, exclude=names + given["sensors"])
+    if time is not None and not only_tells_time(table[time]):
+        notes.append(f"{quoted(time)} does not run like a clock, so it is left out of the release.")
+        time = None
     axis = TimeAxis() if time is None else time_axis(table, time)
     values, pairs = _usable_steps(values, names, axis, notes)
     used = rows_of(pairs)
@@ -163,10 +173,7 @@ def _usable_steps(
 
     regular = np.ones(len(values) - 1, bool)
     regular[np.concatenate([axis.gaps, axis.repeats, axis.disorder]) - 1] = False
-    if len(axis.disorder) > len(regular) / 2:
-        raise ValueError(
-            f"Time runs backwards in column {quoted(axis.column)}; expected the oldest row first"
-        )
+    require_forwards(axis, len(values))
 
     def complete_pairs() -> Mask:
         complete = np.isnan(values).sum(axis=1) == 0

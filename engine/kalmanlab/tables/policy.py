@@ -19,7 +19,7 @@ from kalmanlab.tables._design import design
 from kalmanlab.tables._messages import quoted
 from kalmanlab.tables._model import driven_part
 from kalmanlab.tables._transmission import transmit
-from kalmanlab.tables.timing import time_axis
+from kalmanlab.tables.timing import require_forwards, time_axis
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +41,7 @@ class Policy(Displayed):
         Works on the standardised columns, less their response to the inputs.
     sensors, public, private, inputs : tuples of column names
     hide : float
-        The share of each private column's variance that the design leaves unexplained, at least.
+        The share of each private column's variance left unexplained, after the first rows.
     center, scale : (len(columns) + len(inputs),)
         The training means and deviations.
     response : (lags, len(columns), len(inputs))
@@ -141,7 +141,7 @@ class Policy(Displayed):
             for k, hide in enumerate(hides)
         ]
 
-    def standardised(
+    def _standardised(
         self, table: pd.DataFrame, names: tuple[Name, ...], argument: str = "table"
     ) -> Array:
         """Some of the policy's columns, in training deviations from their training means."""
@@ -165,8 +165,9 @@ class Policy(Displayed):
         """What `apply` returns, and what it warns of."""
         import pandas as pd
 
-        u = held(self.standardised(table, self.inputs))
-        y = self.standardised(table, self.sensors)
+        u = held(self._standardised(table, self.inputs))
+        cautions = tuple(self._about_the_step(table))
+        y = self._standardised(table, self.sensors)
         y -= driven_part(self.response[:, self._places(self.sensors)], u)
         shown = self._places(self.public)
         estimate, withheld = transmit(self.release, y, seed, progress)
@@ -176,7 +177,7 @@ class Policy(Displayed):
         if self.time in table.columns:
             released.insert(0, self.time, table[self.time].array.copy())
         report(progress, 1.0)
-        return released, (*self._about_the_step(table), *self._about_forecasts(y, withheld))
+        return released, (*cautions, *self._about_forecasts(y, withheld))
 
     def _about_forecasts(self, y: Array, withheld: float) -> Iterator[str]:
         if withheld > 0.5:
@@ -188,7 +189,10 @@ class Policy(Displayed):
 
     def _about_the_step(self, table: pd.DataFrame) -> Iterator[str]:
         if self.time in table.columns:
-            dt, trained = time_axis(table.iloc[:1000], self.time).dt, self.release.system.dt
+            opening = table.iloc[:1000]
+            axis = time_axis(opening, self.time)
+            require_forwards(axis, len(opening))
+            dt, trained = axis.dt, self.release.system.dt
             if dt is not None and not 0.75 < dt / trained < 1.33:
                 yield (
                     f"The table has a time step of {dt:g}, but the policy was trained at "

@@ -109,6 +109,23 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
     return next(iter([name for name in dated if name in named] + dated + named + ramps), None)
 
 
+def only_tells_time(column: pd.Series) -> bool:
+    """Whether a time column is safe to publish. "Minutes since motion" is named like one too."""
+    if column.dtype.kind in "mM":
+        return True
+    if column.dtype.kind not in "iuf":
+        return 2 * column.nunique() > column.count()
+    steps = np.diff(_elapsed(column.dropna()))
+    return bool(2 * abs(steps.sum()) > np.abs(steps).sum())
+
+
+def require_forwards(axis: TimeAxis, rows: int) -> None:
+    if len(axis.disorder) > (rows - 1) / 2:
+        raise ValueError(
+            f"Time runs backwards in column {quoted(axis.column)}; expected the oldest row first"
+        )
+
+
 def _elapsed(column: pd.Series) -> Array:
     """Times as floats, in seconds if they are dates; NaN for text."""
     if column.dtype.kind in "mM" and column.count():

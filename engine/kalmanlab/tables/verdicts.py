@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import escape
 from typing import TYPE_CHECKING
 
 from kalmanlab.tables._columns import Name
@@ -88,6 +89,14 @@ class TableAudit:
         return self.worst <= self.target
 
     @property
+    def conclusive(self) -> bool:
+        """False if the held-out rows could not have shown a leak, so that a pass means nothing."""
+        return not self.overlaps and all(
+            each.varies and not each.all_sensors.best <= self.target < 1
+            for each in self.private.values()
+        )
+
+    @property
     def beats_promise(self) -> bool:
         """Whether some attack exceeds the model's promise by more than 0.05."""
         return any(exposure.beats_promise for exposure in self.private.values())
@@ -133,6 +142,9 @@ class TableAudit:
     def __str__(self) -> str:
         return "\n".join(self.verdicts)
 
+    def _repr_html_(self) -> str:
+        return "".join(f"<p>{escape(verdict)}</p>" for verdict in self.verdicts)
+
     def _on_private(self, name: str, e: Exposure) -> Iterator[str]:
         kind = "linear" if e.release.linear >= e.release.nonlinear else "nonlinear"
         figures = (
@@ -142,6 +154,8 @@ class TableAudit:
         )
         if e.release.best <= self.target:
             yield f"The target of {self.target:.2f} is met: {figures}."
+            if e.beats_promise:
+                yield f"Even so, the measured attack on {name} beats the promise."
         elif e.beats_promise:
             yield f"The measured attack beats the promise: {figures}. Tighten the design."
         else:
