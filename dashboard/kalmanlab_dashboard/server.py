@@ -23,7 +23,6 @@ from tornado.web import ErrorHandler
 
 from kalmanlab_dashboard.app import create_app
 from kalmanlab_dashboard.pages import PAGES, page_class
-from kalmanlab_dashboard.pages.base import Page
 
 _LOADED_ON_DEMAND = ("cvxpy", "openpyxl", "pandas", "scipy.optimize", "scipy.signal")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -35,10 +34,7 @@ def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show
     host = "127.0.0.1" if address in _EVERY_INTERFACE else address
     allowed = allowed_origins([host, "localhost", "127.0.0.1", *origins], port)
     parent = os.getpid()
-    pages = [page_class(name) for name in PAGES]
-    # Two visitors' threads must not import one of these at once, and each see it half loaded.
-    for module in _LOADED_ON_DEMAND:
-        import_module(module)
+    _load_libraries()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     # Each visitor's job has a thread already, and more BLAS threads would only contend.
     with threadpool_limits(1), suppress(KeyboardInterrupt):
@@ -64,7 +60,6 @@ def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show
             _announce(f"http://{host}:{port}/", show=show)
             if address in _EVERY_INTERFACE and not origins:
                 print("Other computers need --allow-origin, with this one's name.", flush=True)
-        threading.Thread(target=_warm_up, args=(pages,), daemon=True).start()
         server.io_loop.start()
 
 
@@ -121,10 +116,11 @@ def _announce(url: str, *, show: bool) -> None:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
 
-def _warm_up(pages: list[type[Page]]) -> None:
-    """Compute what every page shows at its defaults, which all visitors then share."""
-    for page in pages:
-        page()
+def _load_libraries() -> None:
+    """Two visitors' threads must not import a package at once, and each see it half loaded."""
+    for name in PAGES:
+        page_class(name)
+    for module in _LOADED_ON_DEMAND:
+        import_module(module)
     # Every departure sets off a full collection, which need not walk the libraries again.
-    gc.collect()
     gc.freeze()

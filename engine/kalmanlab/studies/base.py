@@ -3,7 +3,9 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from threading import RLock
 from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, Self, TypeVar, cast
 
 import param
@@ -38,6 +40,7 @@ class Study(param.Parameterized):
     """
 
     _at_defaults: ClassVar[dict[tuple[Any, ...], "_Kept"]] = {}
+    _turns: ClassVar[dict[tuple[Any, ...], RLock]] = {}
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
@@ -89,6 +92,10 @@ class Study(param.Parameterized):
     def _parameter_names(self) -> list[str]:
         return [name for name in self.param if name != "name"]
 
+    @classmethod
+    def _are_defaults(cls, values: dict[str, Any]) -> bool:
+        return all(_same(value, cls.param[name].default) for name, value in values.items())
+
     def _assign(self, values: dict[str, Any]) -> None:
         # One at a time and in the order declared, since a parameter may set a later one's bounds.
         for name in self._parameter_names():
@@ -120,14 +127,17 @@ def kept(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, 
     def compute(study: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
         view = study if isinstance(study, _Snapshot) else study.snapshot()
         key = (type(view._study), method, args, *sorted(kwargs.items()))
-        for entry in (view._study._kept.get(key), Study._at_defaults.get(key)):
-            if entry is not None and entry.holds_for(view._values):
-                break
-        else:
-            inner = _Snapshot(view._study, view._values, view.progress, {})
-            entry = _Kept(method(inner, *args, **kwargs), inner._reads)
-            defaults = {name: type(view._study).param[name].default for name in entry.reads}
-            (Study._at_defaults if entry.holds_for(defaults) else view._study._kept)[key] = entry
+        entry = view._stored(key)
+        if entry is None:
+            # Visitors who arrive together take turns, so that only the first does the work.
+            shared = view._study._are_defaults(view._values)
+            with Study._turns.setdefault(key, RLock()) if shared else nullcontext():
+                entry = view._stored(key)
+                if entry is None:
+                    inner = _Snapshot(view._study, view._values, view.progress, {})
+                    entry = _Kept(method(inner, *args, **kwargs), inner._reads)
+                    shared = view._study._are_defaults(entry.reads)
+                    (Study._at_defaults if shared else view._study._kept)[key] = entry
         view._reads.update(entry.reads)
         return cast(T, entry.value)
 
@@ -151,6 +161,10 @@ class _Snapshot:
     _values: dict[str, Any]
     progress: Progress
     _reads: dict[str, Any]
+
+    def _stored(self, key: tuple[Any, ...]) -> _Kept | None:
+        entries = (self._study._kept.get(key), Study._at_defaults.get(key))
+        return next((each for each in entries if each and each.holds_for(self._values)), None)
 
     def __getattr__(self, name: str) -> Any:
         if name in self._values:

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import param
 import pytest
 
@@ -69,6 +72,13 @@ def test_only_results_at_the_defaults_are_shared(Toy, calls):
     assert calls == ["square"]
     assert Toy(size=2).square == Toy(size=2).square == 4
     assert len(calls) == 3
+
+
+def test_visitors_who_arrive_together_compute_once(Toy, calls):
+    snapshots = [Toy().snapshot(lambda _: time.sleep(0.05)) for _ in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda each: each.scaled, snapshots)) == [25] * 8
+    assert calls == ["scaled", "square"]
 
 
 def test_a_snapshot_keeps_its_settings_and_reports_progress(Toy):
