@@ -142,6 +142,16 @@ def as_choice(name: str, value: Any, allowed: Collection[str]) -> str:
     return value
 
 
+def generator(seed: Seed) -> np.random.Generator:
+    """The source of randomness for a `seed` argument."""
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"seed is {seed!r}; expected a whole number of at least 0, a Generator or None"
+        ) from None
+
+
 def frozen(array: ArrayLike) -> NDArray[Any]:
     """Mark an array that we own as read-only, for a field of an immutable result."""
     result = np.asarray(array)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag, expm
 
-from kalmanlab._checks import Array, Seed, as_count
+from kalmanlab._checks import Array, Seed, as_count, generator
 from kalmanlab._display import Displayed
 from kalmanlab.system import System
 
@@ -28,7 +28,7 @@ def paper(*, sensors: int = 20, public: int = 3, private: int = 5, seed: Seed = 
     number of states. The paper's own draw is unpublished; `seed` picks one.
     """
     n = as_count("public", public) + as_count("private", private)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     A = rng.uniform(size=(n, n)).round(4)
     C = rng.uniform(size=(as_count("sensors", sensors), n)).round(4)
     system = System(A=A, C=C, P0=10 * A @ A.T + np.eye(n))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab._checks import Array, Seed, as_count, as_number, as_series, frozen
+from kalmanlab._checks import Array, Seed, as_count, as_number, as_series, frozen, generator
 from kalmanlab._display import Displayed
 from kalmanlab._linalg import apply_each, linear_recursion, psd_factor
 from kalmanlab.system import System, during, noise_covariance, padded, require_system
@@ -52,7 +52,7 @@ def simulate(
     require_system(system)
     steps = as_count("steps", steps)
     colour = as_number("input_correlation", input_correlation, least=-1, most=1, strict=True)
-    start_rng, input_rng, noise_rng, tail_rng = np.random.default_rng(seed).spawn(4)
+    start_rng, input_rng, noise_rng, tail_rng = generator(seed).spawn(4)
     n = system.states
 
     if u is None:

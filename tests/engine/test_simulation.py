@@ -69,6 +69,12 @@ def test_overflow_is_reported():
         kl.simulate(kl.examples.paper().system, 1000, seed=0)
 
 
+@pytest.mark.parametrize("seed", [-1, 1.5, "a"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(ValueError, match=r"seed is .*; expected a whole number"):
+        kl.simulate(random_system(0), 5, seed=seed)
+
+
 def test_transposed_input_is_named():
     with pytest.raises(ValueError, match=r"\(2, 500\); expected \(500, 2\): time comes first"):
         kl.simulate(random_system(0, inputs=2), 500, np.zeros((2, 500)))

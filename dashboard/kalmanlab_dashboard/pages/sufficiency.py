@@ -40,7 +40,9 @@ class SufficiencyPage(Page):
         meet the sample only through T, so given T the sample says no more about them: this is the
         factorisation theorem. Its corollary is that whoever holds T can redraw a sample and run any
         estimator on it; averaging over the redraws can only help. But redrawing is hard for many
-        spins, and Z is a sum over 2<sup>n</sup> states. Montanari, and Bresler and others, proved
+        spins, and Z is a sum over 2<sup>n</sup> states. Montanari (“Computational Implications of
+        Reducing Data to Sufficient Statistics”) and Bresler, Gamarnik and Shah (“Hardness of
+        Parameter Estimation in Graphical Models”) proved
         that some models can be learned efficiently from samples but not from T. The last two plots
         illustrate that theorem with three estimators, and are no proof of it.</p>
         <p>On to dynamical systems: the Gram matrix of the trajectories is sufficient for

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab._checks import Array, Seed, as_count, as_number, frozen
+from kalmanlab._checks import Array, Seed, as_count, as_number, frozen, generator
 from kalmanlab._display import Displayed
-from kalmanlab._progress import Progress
+from kalmanlab._progress import Progress, report
 from kalmanlab.identification._diagnosis import about_data, about_model, about_order
 from kalmanlab.identification._recordings import Recording, as_recording, as_recordings
 from kalmanlab.identification._response import mean_fit
@@ -90,10 +90,9 @@ class Identification(Displayed):
         level = as_number("level", level, least=0, most=1, strict=True)
         # A D that the data left at zero is still uncertain.
         summary = replace(self._evidence.summary, feedthrough=self._evidence.may_feed_through)
-        rng, models = np.random.default_rng(seed), []
+        rng, models = generator(seed), []
         for draw in range(draws):
-            if progress:
-                progress(draw / draws)
+            report(progress, draw / draws)
             models.append(self._method(summary.redrawn(rng), self.order))
         return bands_around(self.system, models, count, level)
 
@@ -194,8 +193,7 @@ def _identified(
         recordings, lags=lags, order=order or 1, feedthrough=feedthrough, progress=progress
     )
     result = _fitted(evidence, order, dt)
-    if progress:
-        progress(1.0)
+    report(progress, 1.0)
     return result
 
 

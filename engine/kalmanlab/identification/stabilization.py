@@ -2,7 +2,8 @@
 
 The series ŷ[t] = y[t] - Σⱼ αⱼ y[t - horizon - j] has the same correlation with u[t - horizon], ...,
 u[t] as y has, because those inputs came too late to affect what is subtracted. With good α its
-variance stays bounded even where that of y grows (Bakshi, Liu, Moitra and Yau).
+variance stays bounded even where that of y grows. The method is from Bakshi, Liu, Moitra and
+Yau, "A New Approach to Learning Linear Dynamical Systems".
 """
 
 from dataclasses import dataclass

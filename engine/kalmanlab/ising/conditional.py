@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kalmanlab._checks import Array, Seed, as_array, as_count
-from kalmanlab._progress import Progress
+from kalmanlab._checks import Array, Seed, as_array, as_count, generator
+from kalmanlab._progress import Progress, report
 from kalmanlab.ising.enumeration import normalized, states
 from kalmanlab.ising.model import Statistic, pair_counts, require_statistic
 
@@ -36,7 +36,7 @@ def redraw(T: Statistic, *, seed: Seed = None) -> Integers:
     True
     """
     counts, probabilities = histograms(T)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     return rng.permutation(_samples(rng.choice(counts, p=probabilities)))
 
 
@@ -74,7 +74,7 @@ def rao_blackwell(
     if not callable(estimator):
         raise ValueError(f"estimator is a {type(estimator).__name__}; expected a function of x")
     counts, weights = histograms(T)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     if draws is not None:
         draws = as_count("draws", draws)
         counts, weights = rng.choice(counts, draws, p=weights), np.full(draws, 1 / draws)
@@ -93,8 +93,7 @@ def rao_blackwell(
                 "cannot be averaged over histograms; expected a number of draws"
             )
         total = total + weight * value
-        if progress:
-            progress(done / len(counts))
+        report(progress, done / len(counts))
     return total
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kalmanlab._checks import Array, frozen
 from kalmanlab._linalg import symmetrized
-from kalmanlab._progress import Progress
+from kalmanlab._progress import Progress, report
 from kalmanlab.ising.enumeration import (
     MOST_ENUMERATED,
     exponents,
@@ -58,8 +58,7 @@ def fit_statistic(T: Statistic, *, progress: Progress | None = None) -> Model:
         # p(x) (1 + change(x) − mean change) has exactly the target's moments. If that is positive
         # at every state, the target is inside the boundary, which proves that a maximum exists.
         proven = curvature > _LEAST_CURVATURE and change.min() - step @ mean > -0.5
-        if progress:
-            progress(1 - 0.7**done)
+        report(progress, 1 - 0.7**done)
         if gain < _LEAST_GAIN:
             if proven:
                 return unpacked(theta + step, n)

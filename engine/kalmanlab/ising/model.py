@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab._checks import Array, Seed, as_array, as_count, as_number, frozen
+from kalmanlab._checks import Array, Seed, as_array, as_count, as_number, frozen, generator
 from kalmanlab._display import Displayed
 from kalmanlab._linalg import symmetrized
 
@@ -88,7 +88,7 @@ def random_model(spins: int, *, coupling: float = 0.4, seed: Seed = None) -> Mod
     if n % 2:
         raise ValueError(f"spins is {n}; expected an even number, as a 3-regular graph needs")
     strength = as_number("coupling", coupling, least=0)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     while True:
         # Pair up three stubs a spin, until no pair is a loop or a repeat: about 7 tries.
         edges = np.sort(rng.permutation(3 * n).reshape(-1, 2) // 3, axis=1)

@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kalmanlab._checks import Array, Seed, as_count
-from kalmanlab._progress import Progress
+from kalmanlab._checks import Array, Seed, as_count, generator
+from kalmanlab._progress import Progress, report
 from kalmanlab.ising.enumeration import MOST_ENUMERATED, exponents, normalized, states
 from kalmanlab.ising.model import Model, as_model, packed
 
@@ -50,7 +50,7 @@ def sample(
     model = as_model(J, h)
     n = len(model.h)
     count = as_count("count", count, most=_MOST_VALUES // n)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     if sweeps is None and n <= MOST_ENUMERATED:
         probabilities, _ = normalized(exponents(packed(model.J, model.h), n))
         return states(rng.choice(len(probabilities), count, p=probabilities), n)
@@ -74,8 +74,7 @@ def _gibbs(
         for group, couplings, fields in groups:
             mean = np.tanh(couplings @ x + fields)
             x[group] = np.copysign(1, mean + 1 - 2 * rng.random(mean.shape, dtype=np.float32))
-        if progress:
-            progress((sweep + 1) / sweeps)
+        report(progress, (sweep + 1) / sweeps)
     memory = ((halfway * x).mean(axis=1) - halfway.mean(axis=1) * x.mean(axis=1)).max()
     if memory > 0.05 + 4 / np.sqrt(count):
         warnings.warn(

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab._checks import Array, Seed, as_choice, as_count, frozen
-from kalmanlab._progress import Progress
+from kalmanlab._checks import Array, Seed, as_choice, as_count, frozen, generator
+from kalmanlab._progress import Progress, report
 from kalmanlab.mixtures.em import State, Tick
 from kalmanlab.mixtures.moments import (
     Moments,
@@ -91,7 +91,7 @@ def fit_quietly(
     components = as_count("components", components, most=MOST_COMPONENTS)
     order = as_count("order", order, most=MOST_ORDER)
     start = as_choice("start", start, ("auto", *STARTS))
-    rng, tick = np.random.default_rng(seed), _ticker(progress)
+    rng, tick = generator(seed), _ticker(progress)
     outputs, inputs = as_trajectories(y, u)
     units, signals, moments, notes = _prepare(outputs, inputs, components, order)
     problem, evidence = Problem(signals, moments, components, order), spectrum(moments)
@@ -112,8 +112,7 @@ def fit_quietly(
     systems = tuple(units.restore(standard[k]) for k in heaviest)
     weights = frozen(state.weights[heaviest])
     probabilities, loglik = classified(systems, weights, outputs, inputs)
-    if progress:
-        progress(1.0)
+    report(progress, 1.0)
     return Mixture(
         systems=systems,
         weights=weights,
@@ -213,7 +212,6 @@ def _ticker(progress: Progress | None) -> Tick:
     done = itertools.count(1)
 
     def tick() -> None:
-        if progress:
-            progress(1 - 0.9 ** next(done))
+        report(progress, 1 - 0.9 ** next(done))
 
     return tick

@@ -1,6 +1,6 @@
 """The M-step: one damped Fisher-scoring step on each system's weighted Kalman likelihood.
 
-The weighted Gram matrix of whole trajectories is sufficient for one system. So the step runs on
+One system sees the trajectories only through their weighted Gram matrix. So the step runs on
 a factor of that matrix, at a cost that does not depend on the number of trajectories.
 """
 

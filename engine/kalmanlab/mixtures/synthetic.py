@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kalmanlab._checks import Array, Seed, as_array, as_count, frozen
+from kalmanlab._checks import Array, Seed, as_array, as_count, frozen, generator
 from kalmanlab._display import Displayed
 from kalmanlab._linalg import psd_factor
 from kalmanlab.mixtures.likelihood import Stack
@@ -57,7 +57,7 @@ def simulate_mixture(
             f"weights is {shares}; expected {len(systems)} numbers, none negative and not all zero"
         )
     shape = (as_count("trajectories", trajectories), as_count("steps", steps))
-    label_rng, input_rng, noise_rng = np.random.default_rng(seed).spawn(3)
+    label_rng, input_rng, noise_rng = generator(seed).spawn(3)
     inputs = input_rng.standard_normal((*shape, m)) if u is None else as_array("u", u).copy()
     if inputs.shape != (*shape, m):
         raise ValueError(f"u has shape {inputs.shape}; expected {(*shape, m)}")

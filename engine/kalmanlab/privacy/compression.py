@@ -54,7 +54,7 @@ class Compression(Displayed):
 
     @cached_property
     def diverges(self) -> bool:
-        """Whether a variance would grow without limit if the recursion went on."""
+        """Whether further steps would drive some variance to infinity."""
         return bool(diverging(self._recursion)[0])
 
     def release(self) -> Release:

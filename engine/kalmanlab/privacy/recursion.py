@@ -130,7 +130,7 @@ class Recursion:
 
 
 def diverging(recursion: Recursion) -> NDArray[np.bool_]:
-    """For each setting, whether a variance would grow without limit if the recursion went on.
+    """For each setting, whether further steps would drive some variance to infinity.
 
     The recursion runs for a stretch; then the receiver's error dynamics over that stretch are
     repeated to see where they lead, and it resumes from there. Stable dynamics soon lead back to

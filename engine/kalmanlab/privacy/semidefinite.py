@@ -1,7 +1,8 @@
 """The best release against a filter, as a semidefinite program in the receiver's covariance.
 
 Whatever is released, the receiver's steady covariance E of ŝ obeys 0 ⪯ E ⪯ A E Aᵀ + B Bᵀ, and
-every such E can be had. The idea is that of Tanaka et al., arXiv:1411.7632.
+every such E can be had. The idea is that of Tanaka, Kim, Parrilo and Mitter,
+"Semidefinite Programming Approach to Gaussian Sequential Rate-Distortion Trade-Offs".
 """
 
 import warnings

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab._checks import Array, Seed, as_array, as_inputs, as_series
+from kalmanlab._checks import Array, Seed, as_array, as_inputs, as_series, generator
 from kalmanlab._linalg import apply_each, gram, linear_recursion, psd_factor, symmetrized
 from kalmanlab._steady import SteadyFilter, filter_of
 from kalmanlab.kalman import forward_pass
@@ -92,7 +92,7 @@ class Sender:
     ) -> None:
         self._system, self._noise = system, psd_factor(noise)
         self._schedule = feedthrough.reshape(-1, *feedthrough.shape[-2:])
-        self._rng, self._step = np.random.default_rng(seed), 0
+        self._rng, self._step = generator(seed), 0
         self._estimator = estimator
         if estimator is not None:
             draw = self._rng.standard_normal(estimator.start_noise.shape[1])

@@ -34,7 +34,7 @@ class Eavesdropping:
     ----------
     lengths : the numbers of samples tried.
     public_error, private_error : for each length, the share of the Markov parameters from the
-        input to those states that no linear read-out of the learned Â and B̂ reproduces.
+        input to those states left over by the best linear combination of the learned states.
     poles : the eigenvalues of Â, from the longest recording.
     """
 
