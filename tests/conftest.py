@@ -1,5 +1,10 @@
+import os
+
 import pytest
 from threadpoolctl import threadpool_limits
+
+# For the kernels and servers that tests start.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)

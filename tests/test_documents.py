@@ -42,12 +42,20 @@ def test_the_api_page_lists_every_export():
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_lesson_is_stored_bare_and_runs(path, tmp_path, monkeypatch):
-    notebook = nbformat.read(path, as_version=4)
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
-    text = "\n".join(cell.source for cell in notebook.cells)
+def test_a_lesson_is_stored_bare_with_a_page_and_exercises(path):
+    cells = nbformat.read(path, as_version=4).cells
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
+    text = "\n".join(cell.source for cell in cells)
     assert re.search(r"Page\(.*## Exercises.*## Worked answers", text, re.S)
+
+
+def test_the_lessons_run(tmp_path, monkeypatch):
+    """In one kernel, cleared between them, since starting a kernel takes longer than a lesson."""
     monkeypatch.setenv("PYTHONPATH", SOURCES)
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    course = nbformat.v4.new_notebook()
+    for path in NOTEBOOKS:
+        sources = [c.source for c in nbformat.read(path, 4).cells if c.cell_type == "code"]
+        course.cells += map(nbformat.v4.new_code_cell, ["%reset -f", *sources])
+    NotebookClient(course, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in course.cells for output in cell.outputs]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []

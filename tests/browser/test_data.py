@@ -120,9 +120,15 @@ def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch
     assert len(stranger.plots()["Poles"]["model"]["x"]) == 1
 
 
-def test_the_dryer_is_identified_with_no_click(visit):
-    contents = recording("daisy/dryer.dat").read_bytes()
-    check_two_bare_columns(visit().open("data", example="drive"), contents)
+def test_real_recordings_need_no_click(visit):
+    dryer, office = recording("daisy/dryer.dat"), recording("occupancy/datatraining.txt")
+    visitor = visit().open("data", example="drive")
+    check_two_bare_columns(visitor, dryer.read_bytes())
+    send(visitor, office.name, office.read_bytes())
+    see(visitor, "on 'Temperature'. The best attack")
+    assert "on 'Occupancy'" in visitor.reading()
+    released = kl.read_table(visitor.download("Download the released CSV"))
+    assert (list(released), len(released)) == (["date", "Temperature"], 8143)
 
 
 def check_two_bare_columns(visitor, contents):

@@ -50,12 +50,14 @@ def test_a_copied_link_gives_the_same_numbers_and_the_page_fits_every_screen(vis
     link = sender.shown("textarea").input_value()
     sender.page.wait_for_url(link)
     assert sender.query() != opening
+    assert sender.page.evaluate(FAULTS) == []
 
+    # The themes share one layout, so each width is tried in one of them.
     receiver = visit(width=1920, height=1080).follow(f"{link}&theme=dark")
     assert receiver.messages() == ""
     assert repeatable(receiver.plots()) == repeatable(sender.plots()) != {}
     assert receiver.reading() == sender.reading()
-    for width, height in ((1920, 1080), (1280, 720), (390, 844)):
+    for width, height in ((1920, 1080), (390, 844)):
         receiver.page.set_viewport_size({"width": width, "height": height})
         receiver.wait_until_drawn()
         assert receiver.page.evaluate(FAULTS) == [], width

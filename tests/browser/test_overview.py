@@ -51,7 +51,7 @@ def test_one_step_of_each_slider_changes_what_it_should_and_nothing_else(visit):
     assert visitor.plots() == opening
 
 
-def test_after_a_fast_drag_the_plots_match_the_last_value(visit):
+def test_the_plots_match_the_last_value_whether_dragged_or_typed(visit):
     visitor = visit().open()
     history = visitor.page.evaluate("history.length")
     box = visitor.slider("β").bounding_box()
@@ -66,9 +66,6 @@ def test_after_a_fast_drag_the_plots_match_the_last_value(visit):
     assert_shows(visitor, OverviewStudy(beta=100))
     assert visitor.page.evaluate("history.length") == history
 
-
-def test_a_typed_value_is_exact_and_a_bad_one_is_named(visit):
-    visitor = visit().open()
     with visitor.redrawing():
         visitor.type("β", "0,123")
     visitor.type("M, channels", 13)

@@ -18,7 +18,7 @@ def test_a_bad_value_in_a_link_is_named_while_the_good_ones_apply(visit):
     assert visitor.messages() == ""
 
 
-def test_pin_try_download_and_reset(visit):
+def test_pin_try_download_reset_and_copy_the_code(visit):
     visitor = visit().open()
     opening = visitor.plots()[PUBLIC]["now"]
     visitor.click("Pin")
@@ -40,9 +40,7 @@ def test_pin_try_download_and_reset(visit):
     assert visitor.plots()[PUBLIC]["now"] == opening
     assert "now (pinned)" not in visitor.plots()[PUBLIC]
 
-
-def test_the_copied_code_gives_the_pages_numbers(visit):
-    visitor = visit().open(beta=0.3, M=5)
+    visitor.step("β")
     visitor.click("Copy Python")
     names = {}
     exec(visitor.shown("textarea").input_value(), names)

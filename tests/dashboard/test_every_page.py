@@ -70,6 +70,19 @@ def test_every_setting_has_a_control_and_a_description(name):
 
 
 def test_both_ends_of_every_range_give_finite_plots_or_a_message(name):
+    """In two opposite corners, which between them hold every end."""
+    page = page_class(name)()
+    for corner in (0, 1):
+        study, rng = page.study_type(), random.Random(0)
+        for setting in study.settings():
+            options = positions(study.param[setting])
+            setattr(study, setting, options[-(corner ^ rng.getrandbits(1))])
+        message = check(page, study)
+        assert not message or len(message.split()) > 5
+
+
+@pytest.mark.thorough
+def test_each_end_and_each_choice_alone_gives_finite_plots_or_a_message(name):
     page = page_class(name)()
     for setting, default in page.study.settings().items():
         options = positions(page.study.param[setting])
@@ -79,7 +92,9 @@ def test_both_ends_of_every_range_give_finite_plots_or_a_message(name):
             assert not message or len(message.split()) > 5
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(k, marks=pytest.mark.thorough) for k in range(1, 6))]
+)
 def test_random_settings_give_finite_plots_or_a_message(name, seed):
     page = page_class(name)()
     study = page.study_type()
