@@ -44,7 +44,6 @@ def is_stale(settings, shown):
 
 async def lesson(server):
     lone = await SocketVisitor().open(server.url)
-    await asyncio.sleep(FORGOTTEN_AFTER)
     alone = np.median([move[0] for move in await take_part(lone, -1, 48, 0.3)])
     lone.close()
     start = time.perf_counter()

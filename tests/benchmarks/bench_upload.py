@@ -53,7 +53,6 @@ def main(server, browser, path):
     process, rows = psutil.Process(server.process.pid), []
     engineer = Visitor(browser, server.url).open("data")
     engineer.context.set_default_timeout(600_000)
-    time.sleep(10)  # the server is still computing every page's opening results
     neighbour = Neighbour(server.url)
     neighbour.start()
 
