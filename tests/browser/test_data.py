@@ -1,6 +1,7 @@
 """The engineer's job in a real browser, from upload to download."""
 
 import html
+import re
 import runpy
 
 import numpy as np
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 
 import kalmanlab as kl
 from driver import PATIENCE_MS
-from kalmanlab.storage import from_json
+from kalmanlab.storage import from_json, to_json
 from support import recording
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
@@ -101,15 +102,23 @@ def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch
         from_json(policy).promised_private, abs=1e-3
     )
 
-    stranger = visit().follow(engineer.page.url)
-    assert "'temperature'" in stranger.reading()
-    assert stranger.page.get_by_text(FORMULA).count() == 0
 
-    # The saved policy serves a later file, in which nobody has counted the occupants.
-    later = kl.example_table(days=1, seed=4).rename(columns=names).drop(columns=MARKUP)
-    send(stranger, "later.csv", later.to_csv(index=False).encode())
+@pytest.mark.thorough
+def test_a_stranger_sees_no_upload_and_a_saved_policy_serves_a_later_file(visit):
+    log = kl.example_table(days=6).rename(columns={"co2": "secret"})
+    owner = visit().open("data", example="drive")
+    send(owner, "mine.csv", kl.table_to_csv(log))
+    see(owner, "mine.csv has 1,728 rows")
+    stranger = visit().follow(owner.page.url)
+    assert stranger.page.get_by_text(re.compile("secret|mine.csv")).count() == 0
+
+    # Nobody has counted the occupants in the later file.
+    sensors = ["temperature", "light"]
+    policy = kl.protect_table(log, sensors=sensors, public="temperature", private="occupancy")
+    later = kl.example_table(days=1, seed=4).drop(columns="occupancy")
+    send(stranger, "later.csv", kl.table_to_csv(later))
     see(stranger, "later.csv has 288 rows")
-    send(stranger, "policy.json", policy, SAVED)
+    send(stranger, "policy.json", to_json(policy), SAVED)
     see(stranger, "An audit needs columns that this table lacks")
     assert kl.read_table(stranger.download("Download the released CSV")).shape == (288, 2)
 

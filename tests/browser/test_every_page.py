@@ -3,6 +3,7 @@
 import pytest
 
 from kalmanlab_dashboard.pages import PAGES
+from support import thorough
 
 # What sticks out of the screen, is cut off, lies on top of something else, or has no label.
 FAULTS = """() => {
@@ -40,8 +41,23 @@ def repeatable(plots):
     return {title: plot for title, plot in plots.items() if not title.startswith("Time:")}
 
 
+def faults_at(visitor, width, height):
+    visitor.page.set_viewport_size({"width": width, "height": height})
+    visitor.wait_until_drawn()
+    return visitor.page.evaluate(FAULTS)
+
+
 @pytest.mark.parametrize("name", PAGES)
-def test_a_copied_link_gives_the_same_numbers_and_the_page_fits_every_screen(visit, name):
+def test_the_page_opens_and_fits_a_laptop_and_a_phone(visit, name):
+    visitor = visit().open(name)
+    assert visitor.messages() == ""
+    assert visitor.plots()
+    assert visitor.page.evaluate(FAULTS) == []
+    assert faults_at(visitor, 390, 844) == []
+
+
+@pytest.mark.parametrize("name", [name if name == "track" else thorough(name) for name in PAGES])
+def test_a_copied_link_gives_the_same_numbers_on_a_dark_projector(visit, name):
     sender = visit().open(name)
     sender.page.wait_for_url("**/*&*")
     opening = sender.query()
@@ -50,14 +66,9 @@ def test_a_copied_link_gives_the_same_numbers_and_the_page_fits_every_screen(vis
     link = sender.shown("textarea").input_value()
     sender.page.wait_for_url(link)
     assert sender.query() != opening
-    assert sender.page.evaluate(FAULTS) == []
 
-    # The themes share one layout, so each width is tried in one of them.
     receiver = visit(width=1920, height=1080).follow(f"{link}&theme=dark")
     assert receiver.messages() == ""
     assert repeatable(receiver.plots()) == repeatable(sender.plots()) != {}
     assert receiver.reading() == sender.reading()
-    for width, height in ((1920, 1080), (390, 844)):
-        receiver.page.set_viewport_size({"width": width, "height": height})
-        receiver.wait_until_drawn()
-        assert receiver.page.evaluate(FAULTS) == [], width
+    assert receiver.page.evaluate(FAULTS) == []

@@ -7,7 +7,7 @@ import venv
 import pytest
 
 from driver import serve
-from support import ROOT
+from support import ROOT, thorough
 
 
 def run(*command, **options):
@@ -16,7 +16,7 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", thorough("git")])
 def test_an_installed_copy_serves_the_app(source, tmp_path, visit):
     if source == "wheel":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT)

@@ -48,6 +48,7 @@ def test_pin_try_download_reset_and_copy_the_code(visit):
     assert names["variances"].public_variance == pytest.approx(shown)
 
 
+@pytest.mark.thorough
 def test_settings_and_theme_survive_a_change_of_page_and_stay_with_their_visitor(visit):
     visitor = visit().open()
     visitor.step("β")

@@ -53,6 +53,7 @@ def check(page, study):
     return ""
 
 
+@pytest.mark.thorough
 def test_it_opens_on_an_answer_and_each_preset_gives_another(name):
     page = page_class(name)()
     readings = set()
@@ -92,9 +93,8 @@ def test_each_end_and_each_choice_alone_gives_finite_plots_or_a_message(name):
             assert not message or len(message.split()) > 5
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(k, marks=pytest.mark.thorough) for k in range(1, 6))]
-)
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(6))
 def test_random_settings_give_finite_plots_or_a_message(name, seed):
     page = page_class(name)()
     study = page.study_type()
