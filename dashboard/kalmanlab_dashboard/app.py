@@ -6,6 +6,7 @@ from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
+from panel.util import edit_readonly
 
 from kalmanlab_dashboard import links
 from kalmanlab_dashboard.pages import PAGES, page_class
@@ -76,6 +77,9 @@ class App:
             theme_config=_THEME_CONFIG,
             sx=_SHELL_STYLE,
         )
+        # It would follow a flag that all visitors share, and be updated whenever any of them moved.
+        with edit_readonly(self.view):
+            self.view.busy = False
         self._add(chosen["page"], first(study))
         self.pages[chosen["page"]]._status.notice = "\n".join(complaints)
         self._tabs.param.watch(self._open, "active")

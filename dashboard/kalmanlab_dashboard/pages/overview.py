@@ -27,10 +27,10 @@ class OverviewPage(Page):
         the M mixtures of them that minimise this sum of error variances. The variances are
         those of a Kalman filter that knows the model and never looks back; the Protect page has
         an attacker who does. The eavesdropper knows only the input, and identifies Â and B̂ by
-        looking back 10 samples. Their error is the share of a machine's first 30 Markov
-        parameters that no read-out of that model reproduces. That is one attack, not a
-        guarantee: the coupling leaves a trace of the private machine in the public one, which
-        more patience or more samples can find.</p>"""
+        looking back 10 samples, or fewer with many channels (6 with all 12). Their error is the
+        share of a machine's first 30 Markov parameters that no read-out of that model reproduces.
+        That is one attack, not a guarantee: the coupling leaves a trace of the private machine in
+        the public one, which more patience or more samples can find.</p>"""
     controls = {
         "Release": ["M", "beta", "gamma", "epsilon"],
         "Noise": ["process_noise", "measurement_noise"],

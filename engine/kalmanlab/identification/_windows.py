@@ -49,12 +49,12 @@ def complete_windows(missing: NDArray[np.bool_], length: int) -> NDArray[np.bool
     return gaps[length:] == gaps[:-length]
 
 
-def fold(tables: Iterable[Array], columns: int) -> tuple[Array, int]:
+def fold(tables: Iterable[Array], columns: int, onto: Array | None = None) -> tuple[Array, int]:
     """The triangular factor of the tables' rows that have no NaN, and how many those are.
 
-    The tables are overwritten.
+    `onto` is the factor of earlier rows. It and the tables are overwritten.
     """
-    factor, rows = np.zeros((columns, columns), order="F"), 0
+    factor, rows = np.zeros((columns, columns), order="F") if onto is None else onto, 0
     for table in tables:
         if len(table) and np.isnan(table.min()):
             table = table[~np.isnan(table).any(axis=1)]

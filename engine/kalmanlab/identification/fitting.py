@@ -1,6 +1,6 @@
 """Identify a system, with its order and its noise, from recordings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,10 +11,12 @@ from kalmanlab._display import Displayed
 from kalmanlab._progress import Progress, report
 from kalmanlab.identification._diagnosis import about_data, about_model, about_order
 from kalmanlab.identification._recordings import Recording, as_recording, as_recordings
+from kalmanlab.identification._regression import Summary
 from kalmanlab.identification._response import mean_fit
 from kalmanlab.identification._selection import at_best_order, at_order
 from kalmanlab.identification._streaming import Evidence, gather
 from kalmanlab.identification._subspace import Method, for_prediction, order_spectrum
+from kalmanlab.identification._windows import fold, windows
 from kalmanlab.identification.uncertainty import Bands, bands_around
 from kalmanlab.system import System
 
@@ -169,14 +171,22 @@ def identify_runs(
     return _identified(as_recordings(runs), order, dt, lags, feedthrough, progress)
 
 
-def first_model(y: Array, u: Array, *, lags: int) -> System:
-    """The model that `identify` tries first, with D = 0 and no rivals or checks.
+def first_models(y: Array, u: Array, *, lags: int, lengths: Iterable[int]) -> Iterator[System]:
+    """The model that `identify` tries first, with D = 0, at each rising length of a recording.
 
-    On data from a linear system it is seldom beaten, and it takes a fraction of the time.
+    On data from a linear system it is seldom beaten, and it takes a fraction of the time. The
+    recording must have no gaps.
     """
-    summary = gather([as_recording(y, u)], lags=lags, feedthrough=False).summary
-    values, threshold = order_spectrum(summary)
-    return for_prediction(summary, max(int(np.sum(values > threshold)), 1))
+    series, done = np.hstack([u, y]), 0
+    channels = series.shape[1]
+    factor = None
+    for length in lengths:
+        table = windows(series[done:length], lags + 1)
+        factor, done = fold([table], table.shape[1], onto=factor)[0], length - lags
+        summary = Summary.of(factor, done, channels=channels, inputs=u.shape[1], observed=1)
+        summary = replace(summary, feedthrough=False)
+        values, threshold = order_spectrum(summary)
+        yield for_prediction(summary, max(int(np.sum(values > threshold)), 1))
 
 
 def _identified(

@@ -1,7 +1,8 @@
 """The compression of Song, Wang and Tay, "Privacy-Aware Kalman Filtering"."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -94,6 +95,7 @@ class Sweep(Displayed):
     spectrum: Array
     safe_range: NDArray[np.intp]
     _recursion: Recursion = field(repr=False)
+    _last_compression: Callable[[int], Array] = field(repr=False)  # for a setting's flat index
 
     @cached_property
     def diverges(self) -> NDArray[np.bool_]:
@@ -195,6 +197,7 @@ def sweep(
         spectrum=_full_spectrum(last.spectrum, system).reshape(*shape, -1),
         safe_range=frozen(_safe_range(last).reshape(*shape, 2)),
         _recursion=recursion,
+        _last_compression=partial(recursion.compression, steps - 1, last),
         **_four_variances(shown, hidden, last.posterior, last.predicted, shape),
     )
 

@@ -96,14 +96,14 @@ class Recursion:
         held = axes * np.minimum(length, self.ceiling)[:, None]
         return np.where(step.saturated[:, None, None], held, step.predicted)
 
-    def compression(self, t: int, step: Step) -> Array:
-        """The first setting's (N, M) matrix, with the largest entry of each column positive."""
+    def compression(self, t: int, step: Step, run: int = 0) -> Array:
+        """One setting's (N, M) matrix, with the largest entry of each column positive."""
         basis, r = _at(self.basis, t), self.K.shape[1]
-        informative = basis[:, :r] @ step.directions[0]
-        first = step.positive[0]
+        informative = basis[:, :r] @ step.directions[run]
+        first = step.positive[run]
         columns = np.hstack([informative[:, :first], basis[:, r:], informative[:, first:]])
-        columns = columns[:, : self.M[0]]
-        return columns * np.sign(columns[np.abs(columns).argmax(axis=0), np.arange(self.M[0])])
+        columns = columns[:, : self.M[run]]
+        return columns * np.sign(columns[np.abs(columns).argmax(axis=0), np.arange(self.M[run])])
 
     def _ranked(
         self, t: int, G: Array, informative: NDArray[np.bool_]

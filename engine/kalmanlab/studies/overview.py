@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kalmanlab import examples
 from kalmanlab._checks import Array, frozen
 from kalmanlab._words import counted, number
-from kalmanlab.identification.fitting import first_model
+from kalmanlab.identification.fitting import first_models
 from kalmanlab.privacy import Compression, Sweep, compress, sweep
 from kalmanlab.simulation import Trajectory, simulate
 from kalmanlab.studies.base import Draw, LogNumber, Study, kept, result
@@ -22,7 +22,8 @@ _LENGTHS = (500, 1000, 2000, 4000)
 _STEPS = 40
 _MARKOV_COUNT = 30
 _LAGS = 10
-_PATIENT_VALUES = 160  # past values that a patient eavesdropper regresses on, over all channels
+# The most past values that an eavesdropper regresses on, over all channels.
+_USUAL_VALUES, _PATIENT_VALUES = 90, 160
 _SAME_POLE = 0.15  # generous to the eavesdropper: nearly half way to the nearest other pole
 
 
@@ -120,9 +121,8 @@ class OverviewStudy(Study):
     @result
     def from_release(self) -> Eavesdropping:
         """What an eavesdropper learns from the last step's compression, held fixed."""
-        return _eavesdrop(
-            self.trajectory.y @ self.compression.compression[-1], self.trajectory.u, self.patient
-        )
+        released = self.trajectory.y @ self.variances._last_compression(self.M - 1)
+        return _eavesdrop(released, self.trajectory.u, self.patient)
 
     @kept
     def true_poles(self, machine: str) -> NDArray[np.complex128]:
@@ -163,20 +163,21 @@ class OverviewStudy(Study):
 
 
 def _eavesdrop(y: Array, u: Array, patient: bool) -> Eavesdropping:
-    lags = _PATIENT_VALUES // (y.shape[1] + u.shape[1]) if patient else _LAGS
-    models = [first_model(y[:length], u[:length], lags=lags) for length in _LENGTHS]
-    public, private = (
-        frozen([_unexplained(states, model) for model in models])
-        for states in (_MACHINES.public, _MACHINES.private)
-    )
+    channels = y.shape[1] + u.shape[1]
+    lags = _PATIENT_VALUES // channels if patient else min(_LAGS, _USUAL_VALUES // channels)
+    models = list(first_models(y, u, lags=lags, lengths=_LENGTHS))
+    public, private = frozen([_unexplained(model) for model in models]).T
     return Eavesdropping(frozen(_LENGTHS), public, private, frozen(models[-1].poles()))
 
 
-def _unexplained(states: list[int], model: System) -> float:
-    """A learned state means nothing alone, so give the eavesdropper the best read-out of it."""
-    truth, learned = _state_responses(_MACHINES.system)[:, states], _state_responses(model)
-    read_out = np.linalg.lstsq(learned, truth)[0]
-    return float(np.linalg.norm(truth - learned @ read_out) / np.linalg.norm(truth))
+def _unexplained(model: System) -> list[float]:
+    """For each machine. A learned state means nothing alone, so allow the best read-out of it."""
+    truth, learned = _state_responses(_MACHINES.system), _state_responses(model)
+    left_over = truth - learned @ np.linalg.lstsq(learned, truth)[0]
+    return [
+        float(np.linalg.norm(left_over[:, states]) / np.linalg.norm(truth[:, states]))
+        for states in (_MACHINES.public, _MACHINES.private)
+    ]
 
 
 def _state_responses(system: System) -> Array:
