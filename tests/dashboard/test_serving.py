@@ -4,12 +4,15 @@ import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
+import panel as pn
 import psutil
 import pytest
+from panel.util import edit_readonly
 from tornado.httpclient import HTTPClientError, HTTPRequest
 from tornado.websocket import websocket_connect
 
 from driver import serve
+from kalmanlab_dashboard.app import App
 from kalmanlab_dashboard.cli import main
 
 
@@ -64,6 +67,15 @@ def test_workers_serve_another_address_and_stop_with_the_command():
         assert len(workers) == 2
     _, alive = psutil.wait_procs(workers, timeout=20)
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+
+
+def test_a_page_is_not_updated_when_another_visitor_keeps_the_server_busy():
+    view, updates = App({}).view, []
+    view.param.watch(updates.append, "busy")
+    with edit_readonly(pn.state):
+        pn.state.busy = True
+        pn.state.busy = False
+    assert updates == []
 
 
 def test_a_port_in_use_is_named():

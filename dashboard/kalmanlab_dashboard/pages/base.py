@@ -20,7 +20,7 @@ _STYLES = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
 class Page(pn.viewable.Viewer):
     """One question, answered by a study. Usable alone in a notebook, or inside the app.
 
-    A page declares the class attributes below, makes its plots in `build`, and says in `frames`
+    A page declares the class attributes below, makes its plots in `_build`, and says in `_frames`
     what they show. Pass a study to start from its settings; `page.study` is it, still live.
     """
 

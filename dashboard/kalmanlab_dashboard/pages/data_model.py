@@ -194,7 +194,7 @@ def _shown(study: DataStudy) -> tuple[int, int]:
 
 def _markov(study: DataStudy, system: Any) -> tuple[Any, Any]:
     i, j = _shown(study)
-    return np.arange(study.MARKOV_COUNT), system.markov(study.MARKOV_COUNT)[:, i, j]
+    return np.arange(study._MARKOV_COUNT), system.markov(study._MARKOV_COUNT)[:, i, j]
 
 
 def _correlations(values: Any, first_lag: int, bound: float) -> dict[str, Any]:

@@ -126,13 +126,13 @@ def _frontier_stages(study: ProtectStudy) -> Iterator[tuple[PlotData, str, str]]
     for count in range(2, len(SHARES) + 1):
         shares = SHARES[:count]
         data = {
-            BEST: np.hstack([audited(audits[_RAW]), designed(*map(study.design, shares))]),
-            _NOISE: designed(*study._light_noise, *map(study.noisy_design, shares)),
+            BEST: np.hstack([audited(audits[_RAW]), designed(*map(study._design_at, shares))]),
+            _NOISE: designed(*study._light_noise, *map(study._noisy_design_at, shares)),
         }
         yield data, attacker, _note(study, [])
     checked: list[Any] = []
-    for share in filter(study.design, study._bounded_shares):
-        checked.append((study.design(share), study.bound(share)))
+    for share in filter(study._design_at, study._bounded_shares):
+        checked.append((study._design_at(share), study._bound_at(share)))
         bounds = positive([each.floor for each, _ in checked], [bound for _, bound in checked])
         yield {"lower bound": bounds}, attacker, _note(study, checked)
 

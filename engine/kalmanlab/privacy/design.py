@@ -32,7 +32,7 @@ from kalmanlab.system import System, require_constant
 
 _ROUNDING = 1e-12  # the highest floor of all is met only to within this
 _MOST_STATES = 64
-_MOST_MEMORY = 48  # states, over all the private targets
+MOST_MEMORY = 48  # states, over all the private targets
 
 
 def protect(
@@ -143,7 +143,7 @@ def _with_memory(
     plain: Trial, posed: Callable[[list[complex]], Problem], memory: int, report: Progress
 ) -> Trial:
     """Give the memory the receiver's poles, and once more if the receiver then changes a lot."""
-    best, each = plain, min(memory, _MOST_MEMORY // len(plain.problem.private))
+    best, each = plain, min(memory, MOST_MEMORY // len(plain.problem.private))
     for stretch in ((0, 0.8), (0.8, 1)):
         problem, before = posed(poles_like(best.filter.closed, each)), best.public_variance
         start = noisier(Trial(problem, widened(plain.readout, len(problem.A)), plain.noise))

@@ -53,8 +53,8 @@ class DataStudy(Study):
     (['torque'], ['load speed'], 3)
     """
 
-    MARKOV_COUNT = 40
-    VALIDATION_ROWS = 20_000
+    _MARKOV_COUNT = 40
+    _VALIDATION_ROWS = 20_000
 
     table = param.Parameter(precedence=-1, doc="A DataFrame, which replaces the example.")
     roles = param.Dict(precedence=-1, doc="The roles of `table`'s columns, by name.")
@@ -124,7 +124,7 @@ class DataStudy(Study):
         else:
             self.roles = every
 
-    def named(self, *roles: str) -> list[Any]:
+    def _named(self, *roles: str) -> list[Any]:
         """The columns that have one of these roles."""
         return [name for name, role in self.column_roles.items() if role in roles]
 
@@ -161,19 +161,19 @@ class DataStudy(Study):
     @result
     def _outlines(self) -> dict[Any, tuple[Array, Array]]:
         """A dozen columns thinned for plotting, with those that matter most among them."""
-        ranked = [*self.named(*ROLES[3:]), *self.named("input", "output"), *self.named("unused")]
+        ranked = [*self._named(*ROLES[3:]), *self._named("input", "output"), *self._named("unused")]
         shown = [name for name in self.column_roles if name in ranked[:_MOST_OUTLINES]]
         return {name: data_findings.extremes(self.recording[name]) for name in shown}
 
     @property
     def outputs(self) -> list[Any]:
         """The model's outputs, which are also the policy's sensors."""
-        return self.named("output", "public", "private sensor")
+        return self._named("output", "public", "private sensor")
 
     @property
     def inputs(self) -> list[Any]:
         """The model's inputs. A private label is one, to show how it reaches the sensors."""
-        return self.named("input", "private")
+        return self._named("input", "private")
 
     @property
     def protecting(self) -> bool:
@@ -206,9 +206,9 @@ class DataStudy(Study):
     def _policy_roles(self) -> dict[str, list[Any]]:
         return {
             "sensors": self.outputs,
-            "public": self.named("public", "public label"),
-            "private": self.named("private", "private sensor"),
-            "inputs": self.named("input"),
+            "public": self._named("public", "public label"),
+            "private": self._named("private", "private sensor"),
+            "inputs": self._named("input"),
         }
 
     @result
@@ -227,7 +227,7 @@ class DataStudy(Study):
     @result
     def bands(self) -> Bands:
         """How far noise may have moved its Markov parameters and poles."""
-        return self.fit.bands(self.MARKOV_COUNT, seed=self.seed, progress=self.progress)
+        return self.fit.bands(self._MARKOV_COUNT, seed=self.seed, progress=self.progress)
 
     @result
     def validation(self) -> Validation:
@@ -254,7 +254,7 @@ class DataStudy(Study):
         return self._validated(self.other_model) if self.other_model else None
 
     def _validated(self, system: System) -> Validation:
-        rows = self._blocks[1].iloc[: self.VALIDATION_ROWS]
+        rows = self._blocks[1].iloc[: self._VALIDATION_ROWS]
         return validate(system, rows[self.outputs], rows[self.inputs] if self.inputs else None)
 
     @result

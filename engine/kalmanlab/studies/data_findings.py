@@ -111,7 +111,7 @@ def about_the_model(study: DataStudy) -> list[str]:
     fit = study.fit
     how = "chosen by you" if study.order else "read from the singular values"
     notes = [f"The order is {fit.order}, {how}. The fit looked back {counted(fit.lags, 'row')}."]
-    if labels := study.named("private"):
+    if labels := study._named("private"):
         notes.append(
             f"This model takes {listed([*map(quoted, labels)])} as an input too, to show how it "
             "reaches the sensors. The release has a model of its own, and does not depend on this."

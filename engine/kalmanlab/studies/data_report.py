@@ -63,7 +63,7 @@ def _result(study: DataStudy) -> Iterator[str]:
 def _data(study: DataStudy) -> Iterator[str]:
     yield _paragraphs([" ".join(findings.about_the_table(study))])
     roles = (
-        f"{role.capitalize()}: {listed([*map(quoted, study.named(role))], 20)}."
+        f"{role.capitalize()}: {listed([*map(quoted, study._named(role))], 20)}."
         for role in dict.fromkeys(study.column_roles.values())
     )
     yield _paragraphs([" ".join(roles)])

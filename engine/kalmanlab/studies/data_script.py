@@ -53,7 +53,7 @@ def _modelling(study: DataStudy) -> Iterator[str]:
     yield f"fit = kl.identify({channels('training')}{_keywords(study._fit_options)})"
     if study.order:
         yield f"fit = fit.with_order({study.order})"
-    yield f"test = held_out[:{study.VALIDATION_ROWS}]"
+    yield f"test = held_out[:{study._VALIDATION_ROWS}]"
     yield f"check = kl.validate(fit.system, {channels('test')})"
     yield 'print("Order", fit.order, "simulates", check.simulation_fit, "% of the held-out rows")'
     if isinstance(study.saved, System):

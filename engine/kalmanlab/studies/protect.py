@@ -80,7 +80,7 @@ class ProtectStudy(PaperMethod):
     def release(self) -> Release:
         """The best release that meets the floor, with a memory of 4."""
         share = self.floor_share
-        release = self.design(share) if share in SHARES else self._protect(share)
+        release = self._design_at(share) if share in SHARES else self._protect(share)
         if release is None:
             raise ValueError(f"No release was found for a floor of {number(self.floor)}; lower it")
         return release
@@ -89,7 +89,7 @@ class ProtectStudy(PaperMethod):
     def noisy_release(self) -> Release | None:
         """White noise on every sensor, just enough for the floor. None if no amount is."""
         share = self.floor_share
-        return self.noisy_design(share) if share in SHARES else noisy_rival(self.release)
+        return self._noisy_design_at(share) if share in SHARES else noisy_rival(self.release)
 
     @result
     def audits(self) -> dict[str, Audit]:
@@ -119,20 +119,20 @@ class ProtectStudy(PaperMethod):
         return found
 
     @kept
-    def design(self, share: float) -> Release | None:
+    def _design_at(self, share: float) -> Release | None:
         """The best release at one `floor_share`, kept. None if that floor is out of reach."""
         return self._protect(share)
 
     @kept
-    def bound(self, share: float) -> float | None:
-        """The lower bound on the public variance at the same floor as `design`."""
-        release = self.design(share)
+    def _bound_at(self, share: float) -> float | None:
+        """The lower bound on the public variance at the same floor as `_design_at`."""
+        release = self._design_at(share)
         return None if release is None else release._bound(self.progress)
 
     @kept
-    def noisy_design(self, share: float) -> Release | None:
-        """White noise for the same floor as `design`."""
-        release = self.design(share)
+    def _noisy_design_at(self, share: float) -> Release | None:
+        """White noise for the same floor as `_design_at`."""
+        release = self._design_at(share)
         return None if release is None else noisy_rival(release)
 
     @result
@@ -176,7 +176,7 @@ class ProtectStudy(PaperMethod):
     @result
     def _light_noise(self) -> list[Release]:
         """White noise that stops short of the frontier's lowest floor."""
-        lowest = self.noisy_design(0.0)
+        lowest = self._noisy_design_at(0.0)
         if lowest is None:
             return []
         return [lowest.replace(noise=share * lowest.noise) for share in (0, 0.01, 0.04, 0.15, 0.4)]

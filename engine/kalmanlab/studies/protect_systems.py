@@ -10,6 +10,7 @@ from kalmanlab._checks import Array, frozen
 from kalmanlab._steady import require_steady_state
 from kalmanlab._words import counted, number
 from kalmanlab.privacy import Release
+from kalmanlab.privacy.design import MOST_MEMORY
 from kalmanlab.studies.base import Draw, Study, result
 from kalmanlab.system import System, require_constant
 
@@ -17,7 +18,6 @@ OWN = "your file"
 MOST_STATES = 16
 MOST_SENSORS = 40
 _MOST_CARRIED = 24  # with correlated noise, a design carries each sensor's noise as a state
-_MOST_MEMORY = 48
 _MOST_TARGETS = 8
 
 _DESCRIPTIONS = {
@@ -138,7 +138,7 @@ def require_usable(saved: Any) -> System | Release:
         sizes["states and sensors, with correlated noise"] = carried(system), _MOST_CARRIED
     if isinstance(saved, Release):
         sizes["channels"] = saved.channels, MOST_SENSORS
-        sizes["states of memory"] = len(saved.memory_A), _MOST_MEMORY
+        sizes["states of memory"] = len(saved.memory_A), MOST_MEMORY
         sizes["targets"] = len(saved.public) + len(saved.private), 2 * MOST_STATES
     for what, (size, most) in sizes.items():
         if size > most:

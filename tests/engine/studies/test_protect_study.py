@@ -88,7 +88,7 @@ def test_a_smoother_breaks_a_floor_that_was_set_against_a_filter():
 
 def test_the_floor_slider_reuses_the_frontier_and_a_typed_floor_is_designed():
     study = own(PAIR)
-    designed = study.design(0.3)
+    designed = study._design_at(0.3)
     study.update(floor_share=0.3, beta=1, steps=5)
     assert study.release is designed
     study.floor_share = 0.31
