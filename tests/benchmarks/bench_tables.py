@@ -5,19 +5,17 @@ import io
 import numpy as np
 import pandas as pd
 from measure import best_time, peak_memory, print_table
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import Ridge
 
 import kalmanlab as kl
+from engine.tables.attacks import OFFICE, measure
 from support import RECORDINGS
 
 ROOM = {
     "sensors": ["temperature", "humidity", "light", "co2"],
     "public": "temperature",
     "private": "occupancy",
-}
-OFFICE = {
-    "sensors": ["Temperature", "Humidity", "Light", "CO2"],
-    "public": "Temperature",
-    "private": "Occupancy",
 }
 
 
@@ -73,25 +71,31 @@ def office():
         "datatraining, first 5,000 rows → rest": (training[:5000], training[5000:]),
         "datatraining, rest → first 3,000 rows": (training[3000:], training[:3000]),
     }
-    rows = []
-    for name, (fit, held_out) in blocks.items():
-        policy = kl.protect_table(fit, **OFFICE)
-        rows.append((name, *figures(policy, kl.audit_table(policy, fit, held_out, seed=0))))
+    rows = [
+        (name, *figures(kl.protect_table(fit, **OFFICE), fit, held_out))
+        for name, (fit, held_out) in blocks.items()
+    ]
     tightened = kl.tighten_policy(kl.protect_table(training, **OFFICE), training, test, seed=0)
-    rows.append(("the first, tightened", *figures(tightened.policy, tightened.audit)))
-    attacks = ("promised", "ridge", "trees", "all sensors", "temperature alone", "clock alone")
+    rows.append(("the first, tightened", *figures(tightened.policy, training, test)))
+    peers = ("ridge on ±60", "trees on ±60")
+    audited = ("audit, linear", "audit, trees", "all sensors", "temperature alone", "clock alone")
     print_table(
         "R² on Temperature (kept) and on Occupancy (the rest)",
-        ("trained → audited", "hide", "kept", *attacks),
+        ("trained → audited", "hide", "kept", "promised", *peers, *audited),
         rows,
     )
 
 
-def figures(policy, audit):
+def figures(policy, fit, held_out):
+    audit = kl.audit_table(policy, fit, held_out, seed=0)
+    peers = [
+        measure(policy, fit, held_out, attacker=attacker, reach=60)[1]
+        for attacker in (Ridge(), HistGradientBoostingRegressor(random_state=0))
+    ]
     e = audit.private["Occupancy"]
     attacks = (e.release.linear, e.release.nonlinear, e.all_sensors.best, e.public_alone.best)
     kept = audit.public["Temperature"].measured
-    return np.round([policy.hide, kept, e.promised, *attacks, e.clock_alone], 2).tolist()
+    return np.round([policy.hide, kept, e.promised, *peers, *attacks, e.clock_alone], 2).tolist()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The sender's and the receiver's views of a release, each written as a System."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -55,6 +56,15 @@ class Observer:
 
     def _smoothing_error(self, delay: float) -> Array:
         """A factor of its covariance, which can be 1e15 times smaller than the filter's."""
+        smoothed, hindsight = self._smoother_factors
+        if not np.isfinite(delay):
+            return smoothed
+        carried = np.linalg.matrix_power(self.filter.closed.T, int(delay) + 1)
+        return np.hstack([smoothed, self.filter.prior @ carried @ hindsight])
+
+    @cached_property
+    def _smoother_factors(self) -> tuple[Array, Array]:
+        """Of the full smoother's error covariance, and of the filter's `hindsight`."""
         f, system = self.filter, self.part.system
         P, N = f.prior, f.hindsight()
         w, z = np.split(psd_factor(noise_covariance(system, 1)), [system.states])
@@ -62,10 +72,7 @@ class Observer:
         misleading = system.C.T @ np.linalg.solve(f.innovation, z)
         misleading += f.closed.T @ N @ (w - f.predictor_gain @ z)
         left = (np.eye(len(P)) - P @ N) @ psd_factor(P)
-        parts = [left, P @ lyapunov_factor(f.closed.T, misleading)]
-        if np.isfinite(delay):
-            parts.append(P @ np.linalg.matrix_power(f.closed.T, int(delay) + 1) @ psd_factor(N))
-        return np.hstack(parts)
+        return np.hstack([left, P @ lyapunov_factor(f.closed.T, misleading)]), psd_factor(N)
 
 
 def widened(rows: Array, states: int) -> Array:
