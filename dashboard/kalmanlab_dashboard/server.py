@@ -16,13 +16,14 @@ from urllib.parse import urlsplit
 from panel.io.server import get_server
 from threadpoolctl import threadpool_limits
 from tornado.httputil import HTTPServerRequest
-from tornado.ioloop import PeriodicCallback
 from tornado.process import task_id
 from tornado.routing import Matcher, Rule
 from tornado.web import ErrorHandler
 
+from kalmanlab_dashboard import write_queue
 from kalmanlab_dashboard.app import create_app
 from kalmanlab_dashboard.pages import PAGES, page_class
+from kalmanlab_dashboard.workers import Loads, work
 
 _LOADED_ON_DEMAND = ("cvxpy", "openpyxl", "pandas", "scipy.optimize", "scipy.signal")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -33,8 +34,9 @@ def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show
     port = _free_port(address, port)
     host = "127.0.0.1" if address in _EVERY_INTERFACE else address
     allowed = allowed_origins([host, "localhost", "127.0.0.1", *origins], port)
-    parent = os.getpid()
+    parent, loads = os.getpid(), Loads(workers)
     _load_libraries()
+    write_queue.repair()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(name)s: %(message)s")
     # Each visitor's job has a thread already, and more BLAS threads would only contend.
     with threadpool_limits(1), suppress(KeyboardInterrupt):
@@ -54,9 +56,9 @@ def serve(*, address: str, port: int, origins: Sequence[str], workers: int, show
         refusal = Rule(_NamesASession(), ErrorHandler, {"status_code": 403})
         server._tornado.add_handlers(".*", [refusal])
         server.start()
-        if workers > 1:
-            _stop_with(parent, server)
-        if not task_id():
+        if (worker := task_id()) is not None:
+            work(server, worker, loads, parent=parent)
+        if not worker:
             _announce(f"http://{host}:{port}/", show=show)
             if address in _EVERY_INTERFACE and not origins:
                 print("Other computers need --allow-origin, with this one's name.", flush=True)
@@ -98,16 +100,6 @@ def _free_port(address: str, port: int) -> int:
                 "or choose another with --port"
             ) from None
         raise ValueError(f"cannot listen on {address}, port {port}: {error.strerror}") from None
-
-
-def _stop_with(parent: int, server: Any) -> None:
-    """A worker would otherwise outlive a parent that was killed, and keep the port."""
-
-    def check() -> None:
-        if os.getppid() != parent:
-            server.io_loop.stop()
-
-    PeriodicCallback(check, 500).start()
 
 
 def _announce(url: str, *, show: bool) -> None:

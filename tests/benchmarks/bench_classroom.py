@@ -42,6 +42,10 @@ def is_stale(settings, shown):
     return shown[0] != study.summary or not np.isclose(shown[1], variance, rtol=1e-9)
 
 
+def workers_of(server):
+    return psutil.Process(server.process.pid).children()
+
+
 async def lesson(server):
     lone = await SocketVisitor().open(server.url)
     alone = np.median([move[0] for move in await take_part(lone, -1, 48, 0.3)])
@@ -49,6 +53,7 @@ async def lesson(server):
     start = time.perf_counter()
     visitors = await asyncio.gather(*(SocketVisitor().open(server.url) for _ in range(VISITORS)))
     arrival = time.perf_counter() - start
+    shares = [len(each.net_connections()) - 1 for each in workers_of(server)]
     records = await asyncio.gather(
         *(take_part(each, seed, SECONDS // PAUSE, PAUSE) for seed, each in enumerate(visitors))
     )
@@ -61,6 +66,7 @@ async def lesson(server):
         ["Figure", "Value"],
         [
             ("All arrive at once: the last has their plots after, s", arrival),
+            ("Visitors on each worker", shares),
             ("Updates", len(moves)),
             ("Errors", sum(bool(move[1]) for move in moves) + server.log().count("Traceback")),
             ("Stale, or another visitor's", sum(is_stale(*move[2:]) for move in moves)),
@@ -77,7 +83,7 @@ async def comings_and_goings(server):
         visitor = await SocketVisitor().open(server.url, page=list(PAGES)[number % len(PAGES)])
         visitor.close()
 
-    workers, rows = psutil.Process(server.process.pid).children(), []
+    workers, rows = workers_of(server), []
     for number in range(0, 300, 2):
         await asyncio.gather(visit(number), visit(number + 1))
         if (number + 2) % 60 == 0:

@@ -2,18 +2,25 @@ import asyncio
 import socket
 import urllib.error
 import urllib.request
+from types import SimpleNamespace
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import panel as pn
 import psutil
 import pytest
+from bokeh.document import Document
+from panel.io import document
 from panel.util import edit_readonly
 from tornado.httpclient import HTTPClientError, HTTPRequest
 from tornado.websocket import websocket_connect
 
 from driver import serve
+from kalmanlab_dashboard import write_queue
 from kalmanlab_dashboard.app import App
 from kalmanlab_dashboard.cli import main
+from kalmanlab_dashboard.workers import Loads
+from socket_visitor import SocketVisitor
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +83,57 @@ def test_a_page_is_not_updated_when_another_visitor_keeps_the_server_busy():
         pn.state.busy = True
         pn.state.busy = False
     assert updates == []
+
+
+def test_a_worker_takes_a_visitor_only_if_no_other_that_is_awake_has_fewer():
+    loads = Loads(3)
+    for worker, visitors in enumerate([5, 4, 4]):
+        loads.report(worker, visitors, now=100)
+    assert [loads.is_lightest(worker, now=101) for worker in range(3)] == [False, True, True]
+    loads.report(0, 5, now=120)
+    assert loads.is_lightest(0, now=120)
+
+
+@pytest.mark.thorough
+def test_visitors_are_shared_evenly_between_the_workers():
+    async def attend(server):
+        visitors = [await SocketVisitor().open(server.url) for _ in range(4)]
+        workers = psutil.Process(server.process.pid).children()
+        states = [[each.status for each in worker.net_connections()] for worker in workers]
+        for visitor in visitors:
+            visitor.close()
+        return [each.count(psutil.CONN_ESTABLISHED) for each in states]
+
+    with serve("--workers", "2") as server:
+        assert asyncio.run(attend(server)) == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("repaired", "expected"), [(True, ["first", "second"]), (False, ["first"])]
+)
+def test_an_update_queued_during_a_write_is_sent(monkeypatch, repaired, expected):
+    """Once the second case fails, Panel has mended its queue and `write_queue` can go."""
+    monkeypatch.setattr(document, "_dispatch_msgs", write_queue._dispatch)
+    if repaired:
+        write_queue.repair()
+    page, sent = Document(), []
+
+    def message(_kind, text):
+        return SimpleNamespace(header_json="", metadata_json="", content_json=text, _buffers=[])
+
+    async def send(text_data):
+        sent.append(text_data)
+        if text_data == "first":
+            document.schedule_write_events(page, [connection], "second")
+
+    async def update():
+        document.schedule_write_events(page, [connection], "first")
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+    connection = Mock(_socket=SimpleNamespace(send=send), protocol=SimpleNamespace(create=message))
+    asyncio.run(update())
+    assert [text for text in sent if text] == expected
 
 
 def test_a_port_in_use_is_named():

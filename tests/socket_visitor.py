@@ -1,5 +1,6 @@
 """A visitor who speaks Bokeh's websocket protocol, so that a whole class fits on one computer."""
 
+import asyncio
 import json
 import re
 import time
@@ -7,6 +8,8 @@ from urllib.parse import urlencode
 
 from tornado.httpclient import AsyncHTTPClient
 from tornado.websocket import websocket_connect
+
+_PATIENCE = 300  # seconds
 
 
 def _objects(node):
@@ -23,7 +26,9 @@ class SocketVisitor:
     """Holds the attributes of every model on the page, as a browser would."""
 
     async def open(self, url, **query):
-        response = await AsyncHTTPClient().fetch(f"{url}?{urlencode(query)}", request_timeout=300)
+        response = await AsyncHTTPClient().fetch(
+            f"{url}?{urlencode(query)}", request_timeout=_PATIENCE
+        )
         token = re.search(r'"token":\s*"([^"]+)"', response.body.decode())[1]
         self._socket = await websocket_connect(
             f"{url.replace('http', 'ws', 1)}ws", subprotocols=["bokeh", token]
@@ -87,7 +92,9 @@ class SocketVisitor:
             await self._socket.write_message(json.dumps(part))
 
     async def _receive(self, kind):
-        read = self._socket.read_message
+        def read():
+            return asyncio.wait_for(self._socket.read_message(), _PATIENCE)
+
         while True:
             header, _, content = [json.loads(await read()) for _ in range(3)]
             buffers = {}
