@@ -6,7 +6,7 @@ import re
 import time
 from urllib.parse import urlencode
 
-from tornado.httpclient import AsyncHTTPClient
+from tornado.httpclient import AsyncHTTPClient, HTTPRequest
 from tornado.websocket import websocket_connect
 
 _PATIENCE = 300  # seconds
@@ -26,12 +26,12 @@ class SocketVisitor:
     """Holds the attributes of every model on the page, as a browser would."""
 
     async def open(self, url, **query):
-        response = await AsyncHTTPClient().fetch(
-            f"{url}?{urlencode(query)}", request_timeout=_PATIENCE
-        )
+        client = AsyncHTTPClient(force_instance=True)  # the shared one would queue the visitors
+        response = await client.fetch(f"{url}?{urlencode(query)}", request_timeout=_PATIENCE)
         token = re.search(r'"token":\s*"([^"]+)"', response.body.decode())[1]
         self._socket = await websocket_connect(
-            f"{url.replace('http', 'ws', 1)}ws", subprotocols=["bokeh", token]
+            HTTPRequest(f"{url.replace('http', 'ws', 1)}ws", request_timeout=_PATIENCE),
+            subprotocols=["bokeh", token],
         )
         self.models = {}
         await self._receive("ACK")

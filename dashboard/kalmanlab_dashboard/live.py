@@ -12,11 +12,13 @@ from typing import Any, Protocol
 import panel as pn
 
 from kalmanlab.studies.base import Study
+from kalmanlab_dashboard.turns import Turns
 from kalmanlab_dashboard.widgets import Status
 
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PROGRESS = 0.2
+_TURNS = Turns(seconds=0.4)  # among all the visitors of this process
 
 
 class Target(Protocol):
@@ -107,7 +109,8 @@ class Live:
                 if snapshot is None:
                     self._working = False
                     break
-            problem = self._run(snapshot)
+            with _TURNS.take():
+                problem = self._run(snapshot)
             if self._waiting is None:
                 self._post({self._status: {"error": problem}}, wake=False)
         self._post({})
