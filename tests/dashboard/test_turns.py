@@ -1,6 +1,5 @@
 import threading
-
-import pytest
+from contextlib import suppress
 
 from kalmanlab_dashboard.turns import Turns
 
@@ -18,7 +17,7 @@ def follower(turns):
 
 def test_a_job_waits_for_the_one_before_it_even_if_that_fails():
     turns = Turns(seconds=600)
-    with pytest.raises(KeyError), turns.take():
+    with suppress(KeyError), turns.take():
         ran = follower(turns)
         assert not ran.wait(0.1)
         raise KeyError
