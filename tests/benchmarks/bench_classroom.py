@@ -7,11 +7,11 @@ import time
 import numpy as np
 import psutil
 from measure import print_table
-from socket_visitor import SocketVisitor
 
 from driver import serve
 from kalmanlab.studies import OverviewStudy
 from kalmanlab_dashboard.pages import PAGES
+from socket_visitor import SocketVisitor
 
 VISITORS, SECONDS, PAUSE = 30, 120, 5
 SLIDERS = ("M", "beta", "gamma", "epsilon", "process_noise", "measurement_noise")

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 from measure import print_table
-from socket_visitor import SocketVisitor
 
 import kalmanlab as kl
 from driver import Visitor, chromium, serve
+from socket_visitor import SocketVisitor
 
 LIMIT = 100 * 2**20
 FORGOTTEN_AFTER = 25  # seconds by which the server has let a departed visitor go

@@ -10,9 +10,9 @@ import pytest
 from panel.io.server import get_server
 
 import kalmanlab as kl
-from benchmarks.socket_visitor import SocketVisitor
 from kalmanlab.studies import DataStudy
 from kalmanlab_dashboard import DataPage
+from socket_visitor import SocketVisitor
 
 ROOM = kl.example_table(days=3, seed=1)
 
