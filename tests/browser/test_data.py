@@ -40,6 +40,7 @@ def give_role(visitor, column, role):
         visitor.page.get_by_label(f"Role of {column}", exact=True).select_option(label=role)
 
 
+@pytest.mark.thorough
 def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"temperature": FORMULA, "occupancy": MARKUP, "co2": TOKENS}

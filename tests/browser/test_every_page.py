@@ -47,7 +47,7 @@ def faults_at(visitor, width, height):
     return visitor.page.evaluate(FAULTS)
 
 
-@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("name", [name if name == "track" else thorough(name) for name in PAGES])
 def test_the_page_opens_and_fits_a_laptop_and_a_phone(visit, name):
     visitor = visit().open(name)
     assert visitor.messages() == ""
@@ -56,7 +56,8 @@ def test_the_page_opens_and_fits_a_laptop_and_a_phone(visit, name):
     assert faults_at(visitor, 390, 844) == []
 
 
-@pytest.mark.parametrize("name", [name if name == "track" else thorough(name) for name in PAGES])
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", PAGES)
 def test_a_copied_link_gives_the_same_numbers_on_a_dark_projector(visit, name):
     sender = visit().open(name)
     sender.page.wait_for_url("**/*&*")

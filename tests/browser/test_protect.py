@@ -11,6 +11,7 @@ FRONTIER = "The price of privacy: lower right is better"
 PAPER = "paper's method"
 
 
+@pytest.mark.thorough
 def test_the_plateaus_are_marked_and_the_divergence_is_explained(visit):
     visitor = visit().open("protect", method=PAPER)
     for figure, low, high in ((1, 3, 15), (2, 6, 18)):
