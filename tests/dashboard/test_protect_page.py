@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import kalmanlab as kl
 from kalmanlab.studies import ProtectStudy
