@@ -106,12 +106,12 @@ def test_from_an_awkward_file_to_an_audited_release(visit, tmp_path, monkeypatch
 
 @pytest.mark.thorough
 def test_a_stranger_sees_no_upload_and_a_saved_policy_serves_a_later_file(visit):
-    log = kl.example_table(days=6).rename(columns={"co2": "secret"})
+    log = kl.example_table(days=6).rename(columns={"co2": "zx_argon"})
     owner = visit().open("data", example="drive")
     send(owner, "mine.csv", kl.table_to_csv(log))
     see(owner, "mine.csv has 1,728 rows")
     stranger = visit().follow(owner.page.url)
-    assert stranger.page.get_by_text(re.compile("secret|mine.csv")).count() == 0
+    assert stranger.page.get_by_text(re.compile("zx_argon|mine.csv")).count() == 0
 
     # Nobody has counted the occupants in the later file.
     sensors = ["temperature", "light"]
