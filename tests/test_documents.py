@@ -8,6 +8,7 @@ from nbclient import NotebookClient
 
 import kalmanlab as kl
 from driver import SOURCES
+from kalmanlab import studies
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,7 +38,7 @@ def test_links_between_pages_lead_somewhere():
 
 def test_the_api_page_lists_every_export():
     listed = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    exports = [*kl.__all__, *kl.ising.__all__, *kl.examples.__all__, *kl.studies.__all__]
+    exports = [*kl.__all__, *kl.ising.__all__, *kl.examples.__all__, *studies.__all__]
     assert [name for name in exports if not re.search(rf"`(\w+\.)?{name}\b", listed)] == []
 
 
