@@ -1,6 +1,7 @@
 """What does a release hide? Two machines share twelve sensors, and the second is private."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -172,12 +173,17 @@ def _eavesdrop(y: Array, u: Array, patient: bool) -> Eavesdropping:
 
 def _unexplained(model: System) -> list[float]:
     """For each machine. A learned state means nothing alone, so allow the best read-out of it."""
-    truth, learned = _state_responses(_MACHINES.system), _state_responses(model)
+    truth, learned = _true_responses(), _state_responses(model)
     left_over = truth - learned @ np.linalg.lstsq(learned, truth)[0]
     return [
         float(np.linalg.norm(left_over[:, states]) / np.linalg.norm(truth[:, states]))
         for states in (_MACHINES.public, _MACHINES.private)
     ]
+
+
+@cache
+def _true_responses() -> Array:
+    return frozen(_state_responses(_MACHINES.system))
 
 
 def _state_responses(system: System) -> Array:
