@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import block_diag
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Rows
 from kalmanlab.identification.recordings import Delays, interpolated
 from kalmanlab.identification.refinement.sample import Sample
 from kalmanlab.identification.regression import Summary
 from kalmanlab.identification.subspace import order_spectrum
-from kalmanlab.identification.windows import fold, side_by_side, spans, triangular, windows
+from kalmanlab.identification.windows import CHUNK, side_by_side, triangular
 from kalmanlab.system import System
 
 # The scan costs the square of this. Refinement can go on from there if the input is smooth.
@@ -21,6 +22,10 @@ _CONTEXT = 10
 
 # An input counts as white below this correlation between neighbouring samples.
 _COLOURED = 0.3
+
+# Keeps an input with few frequencies from explaining noise with its rounding, and is far above the
+# rounding in the products of standardised columns.
+_RIDGE = 1e-10
 
 
 def possible_delays(summary: Summary, sample: Sample, channels: list[int]) -> dict[int, int]:
@@ -84,31 +89,53 @@ def _onset(sample: Sample, channel: int) -> int:
     context = min(_CONTEXT, reach // (m + p), max(40 // (m + p), 1))
     if not context:
         return 0
-    y = interpolated(sample.y)
-    others = np.hstack([np.delete(sample.u, channel, axis=1), y])
-    tables = (
-        np.hstack(
-            [
-                windows(others[stretch][span][reach - context :], context + 1)[:, :-p],
-                windows(sample.u[stretch][span][:-1, [channel]], reach)[:, 1:],
-                sample.y[stretch][span][reach:],
-            ]
-        )
-        for stretch in sample.stretches
-        for span in spans(stretch.stop - stretch.start, reach + 1)
-    )
     columns = 1 + (context + 1) * (m - 1 + p) + reach
-    factor, count = fold(tables, columns)
-    if count < 2 * columns:
+    usable = (np.arange(rows) - sample.first_of_row >= reach) & ~np.isnan(sample.y).any(axis=1)
+    if (count := usable.sum()) < 2 * columns:
         return 0
-    # A faint ridge keeps an input with few frequencies from explaining noise with its rounding.
-    factor = triangular(factor, 1e-5 * np.sqrt(count) * np.eye(columns))
+    products = _scan_products(sample, channel, np.flatnonzero(usable), reach, context)
+    factor = np.linalg.cholesky(products + _RIDGE * count * np.eye(columns)).T
     lost = (count - columns) * _losses(factor, p, reach)
     # Chance loses p for each lag that is left out, and seldom twice that for long.
     delay = int(np.argmin(lost - (2 * p + 2) * np.arange(reach + 1)))
     following = min(delay + 2 * _CONTEXT, reach)
     seen = beyond_chance(lost[following] - lost[delay], p * (following - delay))
     return delay if seen else 0
+
+
+def _scan_products(sample: Sample, channel: int, rows: Rows, reach: int, context: int) -> Array:
+    """XᵀX, where X has for each row: 1, the other channels' recent values, the input's past, y."""
+    p, u = sample.y.shape[1], sample.u - sample.u.mean(axis=0)
+    others = np.hstack([np.delete(u, channel, axis=1), interpolated(sample.y)])
+    recent = sliding_window_view(others.ravel(), (context + 1) * others.shape[1])[
+        :: others.shape[1]
+    ]
+    past = sliding_window_view(u[:, channel].copy(), reach)
+    near, across = 0.0, 0.0
+    for some in np.array_split(rows, -(-len(rows) // CHUNK)):
+        table = np.column_stack([np.ones(len(some)), recent[some - context]])
+        near, across = near + table.T @ table, across + table.T @ past[some - reach]
+    own = _lagged_products(u[:, channel], rows - reach, reach)
+    products = np.block([[near, across], [across.T, own]])
+    order = np.r_[: len(near) - p, len(near) : len(products), len(near) - p : len(near)]
+    return products[order][:, order]
+
+
+def _lagged_products(series: Array, firsts: Rows, length: int) -> Array:
+    """XᵀX for the windows that begin at `firsts`, without the cost of multiplying it out.
+
+    An entry differs from the one above and to its left only by the ends of each run of windows.
+    """
+    every = sliding_window_view(series, length)
+    breaks = np.flatnonzero(np.diff(firsts) > 1)
+    lost, gained = every[firsts[np.r_[0, breaks + 1]], :-1], every[firsts[np.r_[breaks, -1]], 1:]
+    products = np.empty((length, length))
+    oldest = np.bincount(firsts, series[firsts], len(every))
+    products[0] = products[:, 0] = np.correlate(series, oldest)
+    products[1:, 1:] = np.dot(gained.T, gained) - np.dot(lost.T, lost)
+    for k in range(1, length):
+        products[k, 1:] += products[k - 1, :-1]
+    return products
 
 
 def with_delays(dynamics: System, delays: Delays, level: Array, deviation: Array) -> System:

@@ -1,6 +1,6 @@
 """Read the recordings once for every order: their spikes, dead times, start and summary."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from kalmanlab.identification.diagnosis import FEWEST_MOVES
 from kalmanlab.identification.options import Options
 from kalmanlab.identification.recordings import Adjusted, Delays, Recording, interpolated
 from kalmanlab.identification.refinement.sample import Sample
+from kalmanlab.identification.selection import Choice, best_subspace
 from kalmanlab.identification.spikes import find_spikes
 from kalmanlab.identification.streaming import Evidence, gather, moves
 from kalmanlab.progress import Progress, stage
@@ -62,10 +63,17 @@ class Prepared:
     unsettled: tuple[int, ...]
     spikes: Rows
     notes: tuple[str, ...] = ()
+    _chosen: dict[int | None, tuple[Delays, Choice]] = field(default_factory=dict)
 
     @property
     def plain(self) -> Evidence:
         return self.evidence[self.options.given_delays]
+
+    def subspace_model(self, order: int | None) -> tuple[Delays, Choice]:
+        """Kept, since a fit without refinement is often followed by one with it."""
+        if order not in self._chosen:
+            self._chosen[order] = best_subspace(self.evidence, order)
+        return self._chosen[order]
 
 
 def prepare(

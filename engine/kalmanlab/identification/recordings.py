@@ -149,8 +149,10 @@ def excerpts(recordings: list[Recording]) -> list[Recording]:
 
 def interpolated(series: Array) -> Array:
     """A copy with straight lines across the gaps. A channel with no value at all becomes zero."""
-    filled, time = np.nan_to_num(series), np.arange(len(series))
     missing = np.isnan(series)
+    if not missing.any():
+        return series.copy(order="K")
+    filled, time = np.nan_to_num(series), np.arange(len(series))
     for channel in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
         seen = ~missing[:, channel]
         filled[:, channel] = np.interp(time, time[seen], series[seen, channel])

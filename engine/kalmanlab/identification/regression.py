@@ -95,6 +95,15 @@ class Summary:
 
         Returns the coefficients of u[t], those of the past, and a factor of the residuals.
         """
+        if lags not in self._regressions:
+            self._regressions[lags] = self._regressed(lags)
+        return self._regressions[lags]
+
+    @cached_property
+    def _regressions(self) -> dict[int, tuple[Array, Array, Array]]:
+        return {}
+
+    def _regressed(self, lags: int) -> tuple[Array, Array, Array]:
         count, targets = self._direct + lags * self.channels, self._nested[:, -self.outputs :]
         coefficients = solve_triangular(self._nested[:count, :count], targets[:count]).T
         direct = np.zeros((self.outputs, self.inputs))

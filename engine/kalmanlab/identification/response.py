@@ -3,10 +3,14 @@
 import numpy as np
 
 from kalmanlab.checks import Array
+from kalmanlab.identification.banded import recursion
 from kalmanlab.identification.recordings import Recording, interpolated
 from kalmanlab.identification.windows import CHUNK, fold
 from kalmanlab.linalg import linear_recursion
 from kalmanlab.system import System
+
+# Up to this many rows times squared states, a banded solve is the quicker way to simulate.
+_MOST_BANDED = 100_000
 
 
 def simulated(system: System, recording: Recording) -> Array | None:
@@ -52,12 +56,19 @@ def spread(series: Array) -> Array:
 
 
 def _output(system: System, u: Array, start: Array) -> Array:
-    states = linear_recursion(system.A, u @ system.B.T + system.state_offset, start)[:-1]
+    drive = np.dot(u, system.B.T) + system.state_offset
+    if 0 < drive.size * system.states <= _MOST_BANDED:
+        states = recursion(system.A, drive[None], start, np.zeros(1, np.intp), trickle=0)[0]
+    else:
+        states = linear_recursion(system.A, drive, start)[:-1]
     return states @ system.C.T + u @ system.D.T + system.output_offset
 
 
 def _mean(series: Array) -> Array:
-    return np.nansum(series, axis=0) / np.maximum(np.sum(~np.isnan(series), axis=0), 1)
+    # NumPy is many times slower at summing down a few columns than along a few rows.
+    channels = np.ascontiguousarray(series.T)
+    known = ~np.isnan(channels)
+    return np.where(known, channels, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
 
 
 def _rms(series: Array) -> Array:

@@ -24,7 +24,6 @@ from kalmanlab.identification.refinement.redrawing import redrawn
 from kalmanlab.identification.refinement.refined import Refined
 from kalmanlab.identification.refinement.sample import Sample
 from kalmanlab.identification.response import mean_fit
-from kalmanlab.identification.selection import best_subspace
 from kalmanlab.identification.subspace import Method, order_spectrum
 from kalmanlab.identification.uncertainty import Bands, bands_around
 from kalmanlab.progress import Progress, report
@@ -177,7 +176,7 @@ def fitted(
 ) -> Identification:
     """The model of one order, or of the best. Its doubts are issued."""
     options, sample = prepared.options, prepared.sample
-    delays, choice = best_subspace(prepared.evidence, order)
+    delays, choice = prepared.subspace_model(order)
     evidence = prepared.evidence[delays]
     refined = refine(prepared, choice, delays, any_order=order is None, progress=progress)
     dynamics, held_out_fit = choice.system, None

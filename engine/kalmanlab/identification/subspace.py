@@ -95,6 +95,8 @@ def _leading_states(summary: Summary, blocks: Array, order: int) -> Array:
     """The map to the `order` uncorrelated unit combinations of the past that `blocks` use most."""
     past = summary.past_factor
     weighted = blocks.reshape(-1, len(past)) @ past.T
+    if len(weighted) > len(past):
+        weighted = triangular(weighted)  # the same right singular vectors, with no long left ones
     directions = np.linalg.svd(weighted, full_matrices=False)[2][:order]
     # A fixed sign keeps the matrices from flipping when the data changes slightly.
     directions *= np.sign(directions[np.arange(order), np.abs(directions).argmax(axis=1)])[:, None]

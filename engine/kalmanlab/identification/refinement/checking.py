@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kalmanlab.checks import Array
+from kalmanlab.identification.banded import recursion
 from kalmanlab.identification.delays import beyond_chance
 from kalmanlab.identification.refinement.conversion import whitening
 from kalmanlab.identification.refinement.descent import (
@@ -14,7 +15,7 @@ from kalmanlab.identification.refinement.descent import (
     affordable_steps,
     damped_solve,
 )
-from kalmanlab.identification.refinement.predictor import Predictor, recursion
+from kalmanlab.identification.refinement.predictor import Predictor
 from kalmanlab.identification.refinement.sample import Sample
 
 BLOCKS = 4

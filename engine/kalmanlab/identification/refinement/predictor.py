@@ -3,14 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from kalmanlab.checks import Array, Rows
+from kalmanlab.identification.banded import recursion
 from kalmanlab.identification.recordings import Delays
 from kalmanlab.identification.refinement.sample import Sample
-
-# A response that decays to nothing would pass through denormal numbers, which are slow.
-_TRICKLE = 1e-100
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,22 +100,3 @@ class Predictor:
         F = self.A - self.K @ self.C
         states = recursion(F.T, drive.reshape(-1, rows, n), starts.reshape(-1, 1, n), firsts)
         return states.reshape(drive.shape).transpose(0, 3, 2, 1)
-
-
-def recursion(F: Array, drives: Array, starts: Array, firsts: Rows) -> Array:
-    """x[t+1] = F x[t] + drive[t] for each of (count, rows, n) drives, begun afresh at `firsts`.
-
-    That is a banded triangular system, which LAPACK solves with no compiling. F may vary in time.
-    """
-    count, rows, n = drives.shape
-    band = np.zeros((rows, n, 2 * n))
-    for j in range(n):
-        band[:, j, n - j : 2 * n - j] = -F[..., j]
-    band[firsts - 1] = 0
-    known = np.empty_like(drives)
-    np.add(drives[:, :-1], _TRICKLE, out=known[:, 1:])
-    known[:, firsts] = starts
-    states = lapack.dtbtrs(
-        band.reshape(-1, 2 * n).T, known.reshape(count, -1).T, uplo="L", diag="U", overwrite_b=True
-    )[0]
-    return states.T.reshape(drives.shape)
