@@ -1,13 +1,17 @@
 """Everything that linear models can learn from recordings, in one small array."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from kalmanlab.checks import Array
 from kalmanlab.identification.windows import regress, side_by_side, standardised, triangular
+
+T = TypeVar("T")
 
 _PREDICTABLE = 0.1
 
@@ -76,6 +80,16 @@ class Summary:
     def y(self) -> Array:
         return self.samples[:, :, self.inputs :]
 
+    def once(self, compute: Callable[..., T], *arguments: int) -> T:
+        """`compute(self, *arguments)`, kept for the models of other orders."""
+        if (key := (compute, *arguments)) not in self._kept:
+            self._kept[key] = compute(self, *arguments)
+        return cast(T, self._kept[key])
+
+    @cached_property
+    def _kept(self) -> dict[Any, Any]:
+        return {}
+
     @cached_property
     def past_factor(self) -> Array:
         """The triangular factor of the past samples, the latest first."""
@@ -95,15 +109,9 @@ class Summary:
 
         Returns the coefficients of u[t], those of the past, and a factor of the residuals.
         """
-        if lags not in self._regressions:
-            self._regressions[lags] = self._regressed(lags)
-        return self._regressions[lags]
+        return self.once(Summary._arx, lags)
 
-    @cached_property
-    def _regressions(self) -> dict[int, tuple[Array, Array, Array]]:
-        return {}
-
-    def _regressed(self, lags: int) -> tuple[Array, Array, Array]:
+    def _arx(self, lags: int) -> tuple[Array, Array, Array]:
         count, targets = self._direct + lags * self.channels, self._nested[:, -self.outputs :]
         coefficients = solve_triangular(self._nested[:count, :count], targets[:count]).T
         direct = np.zeros((self.outputs, self.inputs))

@@ -4,29 +4,36 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.identification.banded import recursion
+from kalmanlab.identification.memory import InputMemory
 from kalmanlab.identification.recordings import Recording, interpolated
 from kalmanlab.identification.windows import CHUNK, fold
 from kalmanlab.linalg import linear_recursion
+from kalmanlab.progress import Progress, report
 from kalmanlab.system import System
 
 # Up to this many rows times squared states, a banded solve is the quicker way to simulate.
 _MOST_BANDED = 100_000
 
+# Past this, it pays to work out the states of a dead time apart.
+_MANY_STATES = 50
 
-def simulated(system: System, recording: Recording) -> Array | None:
+
+def simulated(
+    system: System, recording: Recording, progress: Progress | None = None
+) -> Array | None:
     """The noise-free output, from the initial state that fits best; None if it overflows."""
     recording = Recording(recording.y, interpolated(recording.u))
     with np.errstate(over="ignore", invalid="ignore"):
-        output = _output(system, recording.u, best_start(system, recording))
+        output = _output(system, recording.u, best_start(system, recording, progress))
         return output if np.isfinite(np.square(output).sum()) else None
 
 
-def best_start(system: System, recording: Recording) -> Array:
+def best_start(system: System, recording: Recording, progress: Progress | None = None) -> Array:
     """The x[0] from which the noise-free output is nearest to y, each channel in its own units."""
     errors = recording.y - _output(system, recording.u, system.x0)
     if not np.isfinite(np.nansum(errors)):
         return np.full(system.states, np.inf)
-    return system.x0 + _free_response_fit(system, errors, spread(recording.y))
+    return system.x0 + _free_response_fit(system, errors, spread(recording.y), progress)
 
 
 def fit_percent(y: Array, estimate: Array) -> Array:
@@ -56,6 +63,9 @@ def spread(series: Array) -> Array:
 
 
 def _output(system: System, u: Array, start: Array) -> Array:
+    if system.states > _MANY_STATES and np.isfinite(start).all():
+        system, u = InputMemory.of(system).removed(u, start)
+        start = system.x0
     drive = np.dot(u, system.B.T) + system.state_offset
     if 0 < drive.size * system.states <= _MOST_BANDED:
         states = recursion(system.A, drive[None], start, np.zeros(1, np.intp), trickle=0)[0]
@@ -75,20 +85,23 @@ def _rms(series: Array) -> Array:
     return np.sqrt(_mean(np.square(series)))
 
 
-def _free_response_fit(system: System, errors: Array, scale: Array) -> Array:
+def _free_response_fit(
+    system: System, errors: Array, scale: Array, progress: Progress | None
+) -> Array:
     """The x that minimises Σₜ ‖(errors[t] - C Aᵗ x) / scale‖², a block of rows at a time."""
     n = system.states
     seen, leap = system.C / scale[:, None], system.A
     while len(seen) < min(CHUNK, errors.size):
+        report(progress, 0)
         seen, leap = np.vstack([seen, seen @ leap]), leap @ leap
-    targets, tables = (errors / scale).ravel(), []
+    targets, factor = (errors / scale).ravel(), np.zeros((n + 1, n + 1), order="F")
     for first in range(0, len(targets), len(seen)):
         block = targets[first : first + len(seen)]
-        tables.append(fold([np.column_stack([seen[: len(block)], block])], n + 1)[0])
+        factor = fold([np.column_stack([seen[: len(block)], block])], n + 1, onto=factor)[0]
+        report(progress, first / len(targets))
         seen = seen @ leap
         if np.abs(seen).max() < 1e-30:
             break
-    factor = fold(tables, n + 1)[0]
     size = np.linalg.norm(factor[:, :n], axis=0)
     if not np.isfinite(size.sum() + factor.sum()):
         return np.full(n, np.inf)

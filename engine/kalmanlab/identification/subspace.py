@@ -54,19 +54,27 @@ def order_spectrum(summary: Summary) -> tuple[Array, float]:
 
 def for_prediction(summary: Summary, order: int) -> System:
     """PBSID: the state that best predicts outputs, each in units of its one-step error."""
+    return _regressed(summary, summary.once(_states_for_prediction)[:order])
+
+
+def _states_for_prediction(summary: Summary) -> Array:
     lags = summary.lags
     _, past, residuals = summary.arx(lags)
     whitened = solve_triangular(residuals, past, trans="T")
     hankel = np.zeros((lags, *whitened.shape))
     for k, block in enumerate(hankel):
         block[:, : (lags - k) * summary.channels] = whitened[:, k * summary.channels :]
-    return _regressed(summary, _leading_states(summary, hankel, order))
+    return _leading_states(summary, hankel)
 
 
 def for_simulation(summary: Summary, order: int) -> System:
     """The state that carries most of the outputs' free response, far into the future."""
+    return _regressed(summary, summary.once(_states_for_simulation)[:order])
+
+
+def _states_for_simulation(summary: Summary) -> Array:
     forecasts = _bounded(lambda: summary.forecasts(summary.lags, _horizon(summary)))
-    return _regressed(summary, _leading_states(summary, forecasts, order))
+    return _leading_states(summary, forecasts)
 
 
 def for_impulse_response(summary: Summary, order: int) -> System:
@@ -91,15 +99,15 @@ def _bounded(response: Callable[[], Array]) -> Array:
         return np.clip(np.nan_to_num(response()), -_EXPLODED, _EXPLODED)
 
 
-def _leading_states(summary: Summary, blocks: Array, order: int) -> Array:
-    """The map to the `order` uncorrelated unit combinations of the past that `blocks` use most."""
+def _leading_states(summary: Summary, blocks: Array) -> Array:
+    """The map to uncorrelated unit combinations of the past, from that which `blocks` use most."""
     past = summary.past_factor
     weighted = blocks.reshape(-1, len(past)) @ past.T
     if len(weighted) > len(past):
         weighted = triangular(weighted)  # the same right singular vectors, with no long left ones
-    directions = np.linalg.svd(weighted, full_matrices=False)[2][:order]
+    directions = np.linalg.svd(weighted, full_matrices=False)[2][: summary.lags * summary.outputs]
     # A fixed sign keeps the matrices from flipping when the data changes slightly.
-    directions *= np.sign(directions[np.arange(order), np.abs(directions).argmax(axis=1)])[:, None]
+    directions *= np.sign(np.take_along_axis(directions, np.abs(directions).argmax(1)[:, None], 1))
     return solve_triangular(past, directions.T).T
 
 

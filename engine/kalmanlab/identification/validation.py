@@ -11,11 +11,13 @@ from kalmanlab.display import Displayed
 from kalmanlab.doubts import warn
 from kalmanlab.errors import InputError, NumericalError
 from kalmanlab.identification.diagnosis import POOR_FIT, named
+from kalmanlab.identification.memory import InputMemory
 from kalmanlab.identification.recordings import Recording, interpolated
 from kalmanlab.identification.response import best_start, fit_percent, simulated
 from kalmanlab.identification.windows import CHUNK, fold, spans, windows
 from kalmanlab.kalman import kalman_smoother
 from kalmanlab.kalman.filtering import predicted_states
+from kalmanlab.progress import Progress, report, stage
 from kalmanlab.system import System, require_constant
 
 _SIGNIFICANCE = 0.01
@@ -63,7 +65,12 @@ class Validation(Displayed):
 
 
 def validate(
-    system: System, y: ArrayLike, u: ArrayLike | None = None, *, lags: int = 20
+    system: System,
+    y: ArrayLike,
+    u: ArrayLike | None = None,
+    *,
+    lags: int = 20,
+    progress: Progress | None = None,
 ) -> Validation:
     """Simulate and predict a recording with a system, and test what is left over.
 
@@ -76,6 +83,8 @@ def validate(
         Missing outputs are left out of every figure. Missing inputs are interpolated.
     lags : int
         How far back to look for correlation, up to a quarter of the recording.
+    progress : callable, optional
+        Called now and then with the fraction done. It may raise to cancel.
 
     Returns
     -------
@@ -99,24 +108,30 @@ def validate(
     recording = _checked(system, y, u)
     y, u = recording.y, recording.u
     lags = min(as_count("lags", lags), len(y) // 4)
-    response = simulated(system, recording)
+    response = simulated(system, recording, stage(progress, 0, 0.5))
     if response is None:
         raise NumericalError(
             f"y has {len(y)} rows, over which the simulation of this unstable system overflows; "
             "expected a shorter recording"
         )
-    predicted = _predicted(system, y, u)
-    residuals = y - predicted
-    errors, inputs = _normalised(residuals * _above_rounding(residuals, y)), _normalised(u)
-    shifts = [(errors[k:], slice(len(y) - k)) for k in range(lags + 1)]
+    memory = InputMemory.of(system)
+    predicted = _predicted(memory, recording, stage(progress, 0.5, 0.9))
+    residuals, seen = y - predicted, ~np.isnan(y)
+    # Within a dead time the residuals test nothing, since the earlier inputs were fitted to them.
+    tested = slice(memory.depth if seen[memory.depth :].sum(axis=0).min() >= 4 * lags else 0, None)
+    errors = _normalised(residuals[tested] * _above_rounding(residuals[tested], y[tested]))
+    inputs = _normalised(u[tested])
+    shifts = [(errors[k:], slice(len(errors) - k)) for k in range(lags + 1)]
     autocorrelation = np.array([np.sum(later * errors[rows], axis=0) for later, rows in shifts])
-    seen = ~np.isnan(y)
-    whiteness = _whiteness(autocorrelation, seen)
+    whiteness = _whiteness(autocorrelation, seen[tested])
     independence = _independence(errors, inputs, lags)
     fit = fit_percent(y, response)
     doubts = tuple(
-        _findings(fit if system.inputs else None, bool(inputs.any()), whiteness, independence)
+        _findings(
+            fit if system.inputs else None, bool(_normalised(u).any()), whiteness, independence
+        )
     )
+    report(progress, 1.0)
     warn(doubts)
     return Validation(
         simulated=frozen(response),
@@ -126,7 +141,7 @@ def validate(
         residuals=frozen(residuals),
         autocorrelation=frozen(autocorrelation),
         input_correlation=frozen([later.T @ inputs[rows] for later, rows in shifts]),
-        correlation_bound=float(1.96 / np.sqrt(len(y))),
+        correlation_bound=float(1.96 / np.sqrt(len(errors))),
         whiteness=frozen(whiteness),
         independence=frozen(independence),
         warnings=doubts,
@@ -149,10 +164,12 @@ def _checked(system: System, y: ArrayLike, u: ArrayLike | None) -> Recording:
     return Recording(y, interpolated(u))
 
 
-def _predicted(system: System, y: Array, u: Array) -> Array:
+def _predicted(memory: InputMemory, recording: Recording, progress: Progress) -> Array:
+    x0 = best_start(memory.system, recording[: memory.depth + _START_ROWS], progress)
+    (system, u), y = memory.removed(recording.u, x0), recording.y
     first = Recording(y, u)[:_START_ROWS]
     P0 = _WIDENING * (np.where(np.isinf(system.P0), 1, system.P0) + system.Q)
-    start = kalman_smoother(system.replace(x0=best_start(system, first), P0=P0), first.y, first.u)
+    start = kalman_smoother(system.replace(P0=P0), first.y, first.u)
     states = predicted_states(system.replace(x0=start.mean[0], P0=start.cov[0]), y, u)
     return states @ system.C.T + u @ system.D.T + system.output_offset
 

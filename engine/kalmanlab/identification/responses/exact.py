@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from kalmanlab.checks import Array, as_array, as_count
 from kalmanlab.doubts import warn
 from kalmanlab.errors import InputError, NumericalError
+from kalmanlab.identification.memory import InputMemory
 from kalmanlab.linalg import EPS
 from kalmanlab.system import RESPONSE_FIELDS, System, require_constant
 
@@ -46,7 +47,7 @@ def frequency_response(system: System, frequencies: ArrayLike) -> Complex:
                 "where a sampled system's response only repeats."
             ]
         )
-    response = system.C @ state_response(system.A, system.B, angles) + system.D
+    response = system.C @ _states_at(system, angles) + system.D
     response[~np.isfinite(response)] = np.inf
     if not angles.all():
         response[angles == 0] = system.gain()
@@ -86,14 +87,28 @@ def as_frequencies(frequencies: ArrayLike) -> Array:
     return array
 
 
-def state_response(A: Array, B: Array, angles: Array) -> Complex:
-    """(zI - A)⁻¹ B at each z = exp(i angle), or NaN where z is a pole."""
-    response = np.full((len(angles), *B.shape), np.nan, np.complex128)
+def _states_at(system: System, angles: Array) -> Complex:
+    """`state_response`, with the many states of a dead time found by substitution."""
+    A, memory = system.A, InputMemory.of(system)
+    states = np.zeros((len(angles), *system.B.shape), np.complex128)
+    delay, rest = np.exp(-1j * angles)[:, None], memory.rest
+    for i in memory.states:
+        sources = np.flatnonzero(A[i])
+        states[:, i] = delay * (A[i, sources] @ states[:, sources] + system.B[i])
+    states[:, rest] = state_response(A[rest][:, rest], A[rest] @ states + system.B[rest], angles)
+    return states
+
+
+def state_response(A: Array, B: Array | Complex, angles: Array) -> Complex:
+    """(zI - A)⁻¹ B at each z = exp(i angle), or NaN where z is a pole. Each z may have its B."""
+    B = np.broadcast_to(B, (len(angles), *B.shape[-2:]))
+    response = np.full(B.shape, np.nan, np.complex128)
     count = max(_ENTRIES_AT_ONCE // A.size, 1)
     for first in range(0, len(angles), count):
         pencil = np.exp(1j * angles[first : first + count, None, None]) * np.eye(len(A)) - A
         regular = np.linalg.slogdet(pencil).sign != 0
-        response[first : first + count][regular] = np.linalg.solve(pencil[regular], B[None])
+        solved = first + np.flatnonzero(regular)
+        response[solved] = np.linalg.solve(pencil[regular], B[solved])
     return response
 
 

@@ -292,7 +292,12 @@ class DataAnalysis(Study):
     @result
     def validation(self) -> Validation:
         """The model's test on the held-out rows, or on the first 20,000 of them."""
-        return self._validated(self.fit.system)
+        return self._validated(self.fit.system) if self.fit.refined else self.draft_validation
+
+    @intermediate
+    def draft_validation(self) -> Validation:
+        """The same test of `draft`."""
+        return self._validated(self.draft.system)
 
     @result
     def other_model(self) -> System | None:
@@ -319,7 +324,8 @@ class DataAnalysis(Study):
 
     def _validated(self, system: System) -> Validation:
         rows = self.tested_rows
-        return validate(system, rows[self.outputs], rows[self.inputs] if self.inputs else None)
+        y, u = rows[self.outputs], rows[self.inputs] if self.inputs else None
+        return validate(system, y, u, progress=self.progress)
 
 
 def _with_roles(roles: dict[Any, str], changes: Mapping[Any, str]) -> dict[Any, str]:

@@ -1,0 +1,63 @@
+"""The states that only remember past inputs, such as those of a dead time.
+
+There may be hundreds. No noise reaches them, so they can be worked out first, and then drive the
+few other states as further inputs.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kalmanlab.checks import Array, Rows
+from kalmanlab.system import System
+
+
+@dataclass(frozen=True, eq=False)
+class InputMemory:
+    """`states` each depend only on earlier ones, and forget x[0] within `depth` steps."""
+
+    system: System
+    states: Rows
+    depth: int
+
+    @classmethod
+    def of(cls, system: System) -> "InputMemory":
+        links, waiting = system.A != 0, ~system.Q.any(axis=1)
+        unresolved, layers = links.sum(axis=1), []
+        while len(layer := np.flatnonzero(waiting & (unresolved == 0))):
+            layers.append(layer)
+            waiting[layer] = False
+            unresolved -= links[:, layer].sum(axis=1)
+        states = np.concatenate([np.empty(0, np.intp), *layers])
+        # A system needs a state, so one that is all memory keeps its last.
+        return cls(system, states[: system.states - 1], len(layers))
+
+    @property
+    def rest(self) -> Rows:
+        """The other states."""
+        return np.setdiff1d(np.arange(self.system.states), self.states)
+
+    def removed(self, u: Array, start: Array) -> tuple[System, Array]:
+        """The system of the other states, and the inputs with which it gives the same outputs.
+
+        Both begin from `start`.
+        """
+        system, rest = self.system, self.rest
+        values = np.empty((system.states, len(u)))
+        for i in self.states:
+            sources = np.flatnonzero(system.A[i])
+            following = system.A[i, sources] @ values[sources] + u @ system.B[i]
+            values[i, 0], values[i, 1:] = start[i], following[:-1] + system.state_offset[i]
+        felt = self.states[np.vstack([system.A[rest], system.C])[:, self.states].any(axis=0)]
+        smaller = system.replace(
+            A=system.A[np.ix_(rest, rest)],
+            B=np.hstack([system.B[rest], system.A[np.ix_(rest, felt)]]),
+            C=system.C[:, rest],
+            D=np.hstack([system.D, system.C[:, felt]]),
+            Q=system.Q[np.ix_(rest, rest)],
+            S=system.S[rest],
+            x0=start[rest],
+            P0=system.P0[np.ix_(rest, rest)],
+            state_offset=system.state_offset[rest],
+        )
+        return smaller, np.hstack([u, values[felt].T])
