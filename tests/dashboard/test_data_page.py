@@ -387,6 +387,28 @@ def test_a_new_order_is_drawn_before_its_refinement_and_the_rest_is_marked_stale
     assert all(each.stale for each in (step.held_out, step.fits, page._reading))
 
 
+def test_a_new_orders_curves_are_drawn_before_its_refinement_and_say_so():
+    page = DataPage(DataStudy(example="drive", step="model"))
+    step, study = page._steps["model"], page.study
+    draw_until(page, step.draft_test, order=1)
+    drawn = numbers(step.held_out, "simulated, before refinement").iloc[:, -1]
+    np.testing.assert_allclose(drawn, study.draft_validation.simulated[:, 0])
+    page._live.refresh()
+    drawn = numbers(step.held_out, "simulated").iloc[:, -1]
+    np.testing.assert_allclose(drawn, study.validation.simulated[:, 0])
+
+
+def test_a_model_that_diverges_does_not_flatten_the_measured_curve():
+    wild = kl.System(A=np.diag([1.1, -1.1]), B=[1, 1], C=[1, 1], dt=10)
+    page = DataPage(DataStudy(table=lag(), saved=wild, step="model"))
+    plot, true = page._steps["model"].held_out, page.study.other_validation.simulated[:, 0]
+    drawn = {name: each["y"] for name, each in plot.data().items()}
+    every, span = np.concatenate([*drawn.values()]), np.ptp(drawn["measured"])
+    assert np.nanmax(every) - np.nanmin(every) < 3.001 * span < np.ptp(true)
+    assert [name for name in drawn if "scale" in name] == ["other model, off the scale"]
+    np.testing.assert_allclose(numbers(plot, "other model").iloc[:, -1], true)
+
+
 def test_other_held_out_rows_are_drawn_before_any_fit(monkeypatch):
     page = DataPage(DataStudy(table=lag(), step="model"))
     step = page._steps["model"]

@@ -189,3 +189,17 @@ def test_each_family_draws_and_its_code_runs_in_every_corner(family, view, capsy
             assert all(np.isfinite(column).all() for each in series for column in each.values())
             exec(page._code(), {})
             assert page._reading.paragraphs[0] in capsys.readouterr().out
+
+
+def test_a_failed_clusters_curve_is_marked_where_it_leaves_the_plot():
+    page = MixturesPage()
+    page.study.update(noise=10, method="tensor alone")
+    drawn, (low, high) = page._markov.data(), page._markov.y_range
+    for k, system in enumerate(page.study.chosen_fit.systems, 1):
+        true, line = system.markov(10).ravel(), drawn[f"cluster {k}"]["y"]
+        marked = drawn.get(f"cluster {k}, off the scale", {"x": []})["x"]
+        assert low < np.nanmin(line) <= np.nanmax(line) < high
+        np.testing.assert_array_equal(marked, np.flatnonzero(line != true))
+    assert any("off the scale" in name for name in drawn)
+    page.study.reset()
+    assert not any("off the scale" in name for name in page._markov.data())

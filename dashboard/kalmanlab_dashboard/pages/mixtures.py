@@ -8,8 +8,9 @@ import numpy as np
 from kalmanlab.studies.mixtures import LARGEST_ERROR, MARKOV_COUNT, MixturesStudy, error_in_words
 from kalmanlab_dashboard.live import Call, Frame
 from kalmanlab_dashboard.pages.base import Page, Parts, doubts, prose
+from kalmanlab_dashboard.plots.bounded import bounded, bounded_line, off_the_scale
 from kalmanlab_dashboard.plots.colors import CATEGORIES, GOLD, GREY, INDIGO, RED
-from kalmanlab_dashboard.plots.plot import DASHED, DOTTED, Plot
+from kalmanlab_dashboard.plots.plot import DASHED, DOTTED, Plot, PlotData
 from kalmanlab_dashboard.plots.poles import in_plane, pole_plot
 from kalmanlab_dashboard.plots.series import Drawn
 from kalmanlab_dashboard.widgets import Table
@@ -32,6 +33,7 @@ _METHOD_STYLES: dict[str, dict[str, Any]] = {
 _AXES = {"trajectories": "Trajectories, N", "separation": "Separation, radians", "noise": "Noise"}
 _KNOWING = "knowing the systems"
 _LAGS = np.arange(MARKOV_COUNT)
+_MARKOV_LIMITS = (-1.1, 1.3)
 _MOST_POINTS = 300
 _CURVES_IN_A_CLUSTER = 4
 _RESULTS = {
@@ -91,7 +93,7 @@ class MixturesPage(Page):
             "Markov parameter",
             equation=r"G = (D, CB, CAB, CA^2B, \dots)",
             x_whole=True,
-            y_range=(-1.1, 1.3),
+            y_range=(_MARKOV_LIMITS[0] - 0.1, _MARKOV_LIMITS[1] + 0.1),
         )
         self._outputs = Plot(
             "A few trajectories from each cluster",
@@ -105,7 +107,7 @@ class MixturesPage(Page):
         for name, (color, marker) in _CLUSTERS.items():
             self._outputs.lines(name, color, alpha=0.9)
             self._own.points(name, color, marker=marker, size=5.5, fill=0.3)
-            self._markov.line(name, color)
+            bounded_line(self._markov, name, color)
             self._poles.points(name, color, marker=marker, size=7)
         self._own.points("in the wrong cluster", RED, marker="x", size=10)
         self._markov.points("true", GREY, fill=0.15)
@@ -173,16 +175,21 @@ class MixturesPage(Page):
         labels, own = fit.labels[:_MOST_POINTS], study.own_markov[:_MOST_POINTS, 2:4]
         plots = (self._outputs, self._own, self._markov, self._poles)
         frame: dict[Plot, Any] = {plot: dict.fromkeys(_CLUSTERS, ()) for plot in plots}
+        frame[self._markov] |= dict.fromkeys(map(off_the_scale, _CLUSTERS), ())
         for k, (name, system) in enumerate(zip(_CLUSTERS, fit.systems, strict=False)):
             frame[self._outputs][name] = _lane(y, np.flatnonzero(fit.labels == k), k + 1)
             frame[self._own][name] = own[labels == k].T
-            frame[self._markov][name] = _LAGS, system.markov(MARKOV_COUNT).ravel()
+            frame[self._markov] |= self._cluster_curve(name, system.markov(MARKOV_COUNT).ravel())
             frame[self._poles][name] = in_plane(system.poles())
         frame[self._own]["in the wrong cluster"] = own[labels != study.data.labels[: len(own)]].T
         markov = np.concatenate([system.markov(MARKOV_COUNT) for system in study.systems], None)
         frame[self._markov]["true"] = np.tile(_LAGS, study.components), markov
         frame[self._poles]["true"] = in_plane(np.ravel([each.poles() for each in study.systems]))
         return frame
+
+    def _cluster_curve(self, name: str, markov: np.ndarray) -> PlotData:
+        table = {self._markov.x_label: _LAGS, self._markov.y_label: markov}
+        return bounded(name, Drawn((_LAGS, markov), table), *_MARKOV_LIMITS)
 
     def _comparison(self, study: MixturesStudy) -> Frame:
         sweep, axis = study.sweep, _AXES[study.against]

@@ -1,13 +1,12 @@
 """The step of "Your data" that fits a model: its order, its poles, and its test."""
 
 import weakref
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kalmanlab import Identification
+from kalmanlab import Identification, Validation
 from kalmanlab.errors import EXPECTED_ERRORS
 from kalmanlab.studies.data import findings
 from kalmanlab.studies.data.advice import on_a_poor_fit
@@ -23,8 +22,9 @@ from kalmanlab_dashboard.pages.data.drawing import (
     time_axes,
 )
 from kalmanlab_dashboard.pages.data.sections import Section, Step, note
+from kalmanlab_dashboard.plots.bounded import bounded, bounded_line
 from kalmanlab_dashboard.plots.colors import GOLD, GREEN, GREY, PURPLE
-from kalmanlab_dashboard.plots.plot import DASHED, Plot
+from kalmanlab_dashboard.plots.plot import DASHED, Plot, PlotData
 from kalmanlab_dashboard.plots.poles import in_plane, pole_plot
 from kalmanlab_dashboard.plots.series import Drawn
 from kalmanlab_dashboard.widgets import Table, Text
@@ -34,6 +34,7 @@ _MOST_VALUES = 30
 _FAINTEST = 1e-4  # of the threshold
 _FARTHEST_DRAW = 1.2  # a few stray poles far outside the circle would shrink it to a dot
 _CHANCE = "95% if the model is right"
+_UNREFINED = ", before refinement"
 _DRAWS = "other draws of the noise"
 
 
@@ -51,13 +52,14 @@ class ModelStep(Step):
         self._rows_on_show: Any = None
         self.rows = Section([], self._rows)
         self.order = Section([self.spectrum, self.poles], self._draft)
+        self.draft_test = Section([], self._draft_test, after=self.order)
         fit = Section([self._about], self._fit, after=self.order)
         tests = [self.retrain, self.held_out, self.fits, self._warnings, self._whiteness]
         test = Section(tests, self._test, after=fit)
         leftover = Section([self._leftover], self._follows_input, after=test)
         other = Section([self._compared, self._other_fits], self._other, after=test)
         draws = Section([], self._draws, after=fit)
-        self.sections = [self.rows, self.order, menus, fit, test, self.sentence]
+        self.sections = [self.rows, self.order, menus, self.draft_test, fit, test, self.sentence]
         self.sections += [leftover, other, draws]
         self.parts = [
             *(self.order.error, fit.error, test.error, self.retrain),
@@ -89,9 +91,9 @@ class ModelStep(Step):
         fit = r"\text{fit} = 100\% \times (1 - \|y - \hat y\| \,/\, \|y - \bar y\|)"
         self.held_out = Plot("Held-out rows", "Time", "Value", equation=fit, wide=True, zoom=True)
         self.held_out.line("measured", GREY, width=3)
-        self.held_out.line("one step ahead", GOLD, width=1)
-        self.held_out.line("other model", GREEN, width=1.5, dash=DASHED)
-        self.held_out.line("simulated", PURPLE, width=1.5)
+        bounded_line(self.held_out, "one step ahead", GOLD, width=1)
+        bounded_line(self.held_out, "other model", GREEN, width=1.5, dash=DASHED)
+        bounded_line(self.held_out, "simulated", PURPLE, width=1.5)
 
         errors = r"e_t = y_t - \hat y_{t|t-1} \qquad \text{corr}(e_t, e_{t-k})"
         self._whiteness = Plot("Are the errors white?", "Lag", "Correlation", equation=errors)
@@ -108,7 +110,7 @@ class ModelStep(Step):
     def _rows(self, study: DataStudy) -> Frame | None:
         """Other held-out rows show before any fit. If they are unusable, the fit says why."""
         try:
-            frame = self._held_out(study, {}) if study.outputs else {}
+            frame = self._held_out(study) if study.outputs else {}
         except EXPECTED_ERRORS:
             return None
         return {Call(self._show_rows): (study.training_rows.stop, frame)}
@@ -121,21 +123,37 @@ class ModelStep(Step):
             for target, data in frame.items():
                 target.show(data)
 
-    def _held_out(self, study: DataStudy, curves: Mapping[str, Any]) -> Frame:
+    def _held_out(self, study: DataStudy, check: Validation | None = None, note: str = "") -> Frame:
         name = study.outputs[study.shown_path[0]]
-        curves = {"measured": study.tested_rows[name], **curves}
-        drawn = {key: held_out_curve(study, name, values) for key, values in curves.items()}
+        drawn: dict[str, Any] = {"measured": held_out_curve(study, name, study.tested_rows[name])}
+        if check:
+            drawn |= _beside_the_measured(study, "one step ahead", check.predicted)
+        if check and study.inputs:
+            drawn |= _beside_the_measured(study, "simulated", check.simulated)
         labels = {"title": f"Held-out rows of {short(name)}", **time_axes(study, name)}
-        return redrawn(self.held_out, drawn, name, **labels)
+        return {
+            **redrawn(self.held_out, drawn, name, **labels),
+            Call(self.held_out.relabel): {n: n + note for n in ("one step ahead", "simulated")},
+        }
 
     def _draft(self, study: DataStudy) -> Frame:
-        return {Call(self._show_draft): study.draft}
+        outline = self._outline(study.draft, "model" + _UNREFINED)
+        return {Call(self._show_draft): (study.draft, outline)}
 
-    def _show_draft(self, draft: Identification) -> None:
+    def _draft_test(self, study: DataStudy) -> Frame | None:
+        """Refinement may mend a draft that cannot be tested. If not, the test says why."""
+        try:
+            frame = self._held_out(study, study.draft_validation, _UNREFINED)
+        except EXPECTED_ERRORS:
+            return None
+        return {Call(self._show_draft): (study.draft, frame)}
+
+    def _show_draft(self, news: tuple[Identification, Frame]) -> None:
         """A new model shows at once. Its refinement follows."""
+        draft, frame = news
         if self._refined() is not draft:
             self._refined = lambda: None
-            for target, data in self._outline(draft, "model, before refinement").items():
+            for target, data in frame.items():
                 target.show(data)
 
     def _outline(self, fit: Identification, label: str) -> Frame:
@@ -165,12 +183,10 @@ class ModelStep(Step):
         advice, retrain = on_a_poor_fit(study), {}
         if advice and (end := advice.train_to):
             retrain[f"Train on the rows up to {end}%"] = partial(self._study.update, train_to=end)
-        curves = {"one step ahead": check.predicted[:, i]}
-        curves |= {"simulated": check.simulated[:, i]} if study.inputs else {}
         white = f"Are the errors of {short(name)} white?"
         return {
             self.retrain: retrain,
-            **self._held_out(study, curves),
+            **self._held_out(study, check),
             self.fits: findings.fit_rows(study, check),
             **_correlations(self._whiteness, study, check.autocorrelation[:, i], 1, white),
             self._warnings: findings.with_names(study, study.fit.warnings + check.warnings),
@@ -188,13 +204,13 @@ class ModelStep(Step):
         other, check = study.other_model, study.other_validation
         if other is None or check is None:
             return None
-        curves, (i, _) = check.simulated if study.inputs else check.predicted, study.shown_path
+        curves = check.simulated if study.inputs else check.predicted
         dynamics = other if other is study.saved else study.other_fit.dynamics
         return {
             self._compared: findings.about_the_comparison(study, other, check),
             self._other_fits: findings.fit_rows(study, check),
             self.poles: {"other model": in_plane(dynamics.poles())},
-            self.held_out: {"other model": held_out_curve(study, study.outputs[i], curves[:, i])},
+            self.held_out: _beside_the_measured(study, "other model", curves),
         }
 
     def _draws(self, study: DataStudy) -> Frame:
@@ -204,6 +220,14 @@ class ModelStep(Step):
 
     def _choose_order(self, x: float) -> None:
         self._study.order = int(np.clip(round(x), 1, self._study.param.order.bounds[1]))
+
+
+def _beside_the_measured(study: DataStudy, series: str, outputs: Any) -> PlotData:
+    """However far a model strays, the measured curve keeps a third of the plot's height."""
+    name = study.outputs[i := study.shown_path[0]]
+    low, high = study.tested_rows[name].min(), study.tested_rows[name].max()
+    room = high - low or np.inf
+    return bounded(series, held_out_curve(study, name, outputs[:, i]), low - room, high + room)
 
 
 def _correlations(plot: Plot, study: DataStudy, values: Any, first: int, title: str) -> Frame:

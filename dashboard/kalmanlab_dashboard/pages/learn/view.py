@@ -55,6 +55,8 @@ def outline(headings: tuple[str, str], series: Array) -> Drawn:
     """The first channel's extremes in each short stretch, which draw like the whole of it."""
     values = series[:, 0]
     every = np.flatnonzero(~np.isnan(values))
-    stretches = np.array_split(every, min(_STRETCHES, len(every)))
-    t = np.unique([each[[values[each].argmin(), values[each].argmax()]] for each in stretches])
+    width = -(-len(every) // _STRETCHES)
+    stretches = np.pad(every, (0, -len(every) % width), mode="edge").reshape(-1, width)
+    extremes = np.column_stack([values[stretches].argmin(axis=1), values[stretches].argmax(axis=1)])
+    t = np.unique(np.take_along_axis(stretches, extremes, axis=1))
     return Drawn((t, values[t]), {headings[0]: every, headings[1]: values[every]})
