@@ -399,7 +399,7 @@ def test_a_new_orders_curves_are_drawn_before_its_refinement_and_say_so():
 
 
 def test_a_model_that_diverges_does_not_flatten_the_measured_curve():
-    wild = kl.System(A=np.diag([1.1, -1.1]), B=[1, 1], C=[1, 1], dt=10)
+    wild = kl.System(A=np.diag([1.1, -1.1]), B=[50, 50], C=[1, 1], dt=10)
     page = DataPage(DataStudy(table=lag(), saved=wild, step="model"))
     plot, true = page._steps["model"].held_out, page.study.other_validation.simulated[:, 0]
     drawn = {name: each["y"] for name, each in plot.data().items()}
