@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import kalmanlab as kl
-from band_coverage import EXPERIMENTS, RESONANT, coverage, recorded
+from band_coverage import EXPERIMENTS, RESONANT, coverage, recorded, refined_coverage
 from kalmanlab.doubts import collected_doubts
 from kalmanlab.identification.responses import spread
 from support import with_gaps
@@ -20,8 +21,40 @@ def test_the_bands_hold_the_truth_about_as_often_as_they_say():
             for name, (plant, _, _, delay, _) in EXPERIMENTS.items()
         ]
     )
-    # 45 recordings leave a standard error of about 0.02.
+    # 60 recordings leave a standard error of about 0.02.
     np.testing.assert_allclose(shares.mean(axis=0), 0.95, atol=0.045)
+
+
+def test_the_bands_of_refined_models_hold_the_truth_about_as_often_as_they_say():
+    orders = {"150 rows, coloured noise": 2, "one lag, ten steps, coloured noise": 1}
+    shares = np.vstack(
+        [
+            refined_coverage(name, range(40), order=order, delays=0, focus="simulation")
+            for name, order in orders.items()
+        ]
+    )
+    assert len(shares) >= 30  # which leave a standard error of about 0.03
+    np.testing.assert_allclose(shares.mean(axis=0), 0.95, atol=0.06)
+
+
+def test_the_noise_that_a_fit_takes_up_is_counted():
+    """Against the variance of the gain by generalised least squares, with the true noise."""
+    name, variances = "one lag, ten steps, coloured noise", []
+    plant, _, pole, _, rows = EXPERIMENTS[name]
+    a, time = plant.A.item(), np.arange(rows)
+    correlation = pole ** np.abs(time[:, None] - time)
+    for seed in range(60):
+        y, u = recorded(name, seed)
+        x = lfilter([0, 1 - a], [1, -a], u[:, 0])
+        y = x + (y[:, 0] - x) / 10  # so that the slopes at the estimate are the true ones
+        slopes = np.array([x, lfilter([0, 1], [1, -a], x - u[:, 0]), a**time, np.ones(rows)])
+        information = slopes @ np.linalg.solve(correlation, slopes.T) / (0.02 * x.std()) ** 2
+        fit = learned(y, u, order=1, delays=0, feedthrough=False, at_rest=False, refine=False)
+        step = kl.response_curves(fit, duration=300).step
+        found = ((step.upper - step.lower)[-1].item() / 2 / 1.96) ** 2
+        variances.append([found, np.linalg.inv(information)[0, 0]])
+    # The ratio's standard error is about 0.05.
+    assert np.mean(np.divide(*np.transpose(variances))) == pytest.approx(1, abs=0.08)
 
 
 def test_the_width_is_that_of_least_squares_in_the_datas_units():

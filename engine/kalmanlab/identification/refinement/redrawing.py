@@ -19,18 +19,32 @@ _MOST_STEPS = 12
 
 
 def redrawn(model: Predictor, problem: Problem, rng: np.random.Generator) -> Iterator[Predictor]:
-    """Refit, without end, to the model's own output plus noise coloured like its errors."""
+    """Refit, without end, to the model's own output plus noise coloured like its errors.
+
+    The errors' spectrum is only an estimate, and is too low where the fit has taken up the noise,
+    as a slow plant does with drift. So each draw first repeats that estimate on made-up noise, and
+    corrects the spectrum by as much as it was missed.
+    """
     slopes, residuals = problem.slopes(model), problem.residuals(model)
     to_step = damped_solve(slopes @ slopes.T, slopes, _DAMPING)
     errors = residuals.reshape(problem.sample.y.shape)
     directions = np.linalg.eigh(errors.T @ errors)[1]
-    spare = max(problem.sample.scored.sum() - len(slopes) + model.order**2, 1)
-    gains = np.column_stack([_spectral_factor(each) for each in (errors @ directions).T])
-    gains *= np.sqrt(errors.size / spare)
-    while True:
+    scored = problem.sample.scored
+
+    def gains_of(series: Array) -> Array:
+        gains = np.column_stack([_spectral_factor(each) for each in (series @ directions).T])
+        return gains / np.sqrt(scored.mean())
+
+    def noise(gains: Array) -> tuple[Array, Array]:
+        """A draw of it, and the part that a fit would take up."""
         white = np.fft.rfft(rng.standard_normal(errors.shape), axis=0)
-        noise = np.fft.irfft(gains * white, len(errors), axis=0) @ directions.T
-        wanted = (to_step @ noise.ravel()) @ slopes
+        drawn = np.fft.irfft(gains * white, len(errors), axis=0) @ directions.T
+        return drawn, (to_step @ drawn.ravel()) @ slopes
+
+    seen = gains_of(errors)
+    while True:
+        drawn, taken = noise(seen)
+        wanted = noise(seen * (seen / gains_of(scored * drawn - taken.reshape(errors.shape))))[1]
         draw, missed, share = model, wanted, 1.0
         for _ in range(_MOST_STEPS):
             trial = problem.moved(draw, share * (to_step @ missed))

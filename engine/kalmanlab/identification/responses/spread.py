@@ -6,10 +6,12 @@ colour that the model's own noise leaves. That estimate's covariance is the inve
 information.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.errors import InputError
@@ -25,6 +27,8 @@ from kalmanlab.progress import Progress, report, stage
 _MOST_DERIVATIVES = 20_000_000  # 160 MB, and about a second for each step
 _MOST_STEPS = 20
 _NEGLIGIBLE_GAIN = 0.1  # in chi-square: a step of a third of a deviation
+_ROUNDS = 4  # of the restricted likelihood, which has then settled
+_DECISIVE = 10.0  # in Schwarz's criterion: Kass and Raftery's very strong evidence
 _MOST_LAGGED = 20  # terms in each output's autoregression
 _EXACT = 1e-13  # of an output's deviation: errors this small are rounding
 # Information below this share of the most is rounding. It lies along changes of the state's basis,
@@ -45,7 +49,6 @@ class Spread:
 class _Minimum(NamedTuple):
     model: Predictor
     problem: Problem
-    information: Array
     criterion: float  # Schwarz's
 
 
@@ -62,26 +65,23 @@ def spread_of(fit: Identification, progress: Progress | None) -> Spread:
             "confidence bands; pass level=None, or fit fewer"
         )
     # A gain K that is not needed fits chance dips in the noise at the plant's own frequencies,
-    # which makes the bands too narrow. So an autoregression alone is tried too.
+    # which makes the bands too narrow. So an autoregression alone is preferred.
     problem = Problem(sample, limits, "prediction", np.eye(p))
-    minima = [_minimum(model, problem, stage(progress, 0, 0.5))]
+    best = _minimum(model, problem, stage(progress, 0, 0.5))
     if limits.allow(simulator := model.with_gain(0), len(sample)):
         problem = replace(problem, part="simulation")
-        minima.append(_minimum(simulator, problem, stage(progress, 0.5, 1)))
-    model, problem, information, _ = min(minima, key=lambda each: each.criterion)
+        plain = _minimum(simulator, problem, stage(progress, 0.5, 0.9))
+        best = plain if plain.criterion < best.criterion + _DECISIVE else best
+    model, problem, _ = best
 
-    size = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), 1))
-    values, axes = np.linalg.eigh(information / size / size[:, None])
-    least, count = _NO_INFORMATION * values[-1], int(sample.scored.sum())
-    freedom = max(count - int(np.sum(values > least)), 1)
-    steps = axes.T / size * np.sqrt(count / freedom / np.maximum(values, least))[:, None]
+    steps, freedom = _deviations(model, problem, stage(progress, 0.9, 1))
     departures = np.array([problem.moved(model, step).matrix - model.matrix for step in steps])
     units = np.outer(np.r_[np.ones(n), sample.y_scale], np.r_[np.ones(n), 1 / sample.u_scale])
     return Spread(model.matrix[:, : n + m] * units, departures[..., : n + m] * units, n, freedom)
 
 
 def _minimum(model: Predictor, problem: Problem, progress: Progress | None) -> _Minimum:
-    """Levenberg-Marquardt on the whitened errors. Also gives the information at the last step."""
+    """Levenberg-Marquardt on the whitened errors."""
     sample, damping = problem.sample, 1e-6
     model = started(model, sample)
     rows = np.flatnonzero(sample.scored.any(axis=1))
@@ -90,13 +90,8 @@ def _minimum(model: Predictor, problem: Problem, progress: Progress | None) -> _
         errors = model.errors(sample)
         taps = _whitening_filter(errors, rows)
         residuals = _filtered(errors, taps)[rows].ravel()
-        slopes = _filtered(problem.slopes(model).reshape(-1, *errors.shape), taps)[:, rows]
-        # What a change of the autoregression could do as well says nothing of the model.
-        lagged = np.linalg.qr(_lagged(errors, len(taps) - 1)[rows])[0]
-        slopes = (slopes - lagged @ (lagged.T @ slopes)).reshape(len(slopes), -1)
+        slopes, lagged = _whitened(problem.slopes(model), errors, taps, rows)
         information, gradient = slopes @ slopes.T, slopes @ residuals
-        if done == _MOST_STEPS - 1:
-            break  # the information must be that of the model returned
         while (step := damped_solve(information, gradient, damping)) @ gradient > _NEGLIGIBLE_GAIN:
             trial = problem.moved(model, step)
             if problem.limits.allow(trial, len(sample)):
@@ -109,15 +104,58 @@ def _minimum(model: Predictor, problem: Problem, progress: Progress | None) -> _
         model, damping = trial, max(damping / 10, 1e-10)
     count = len(slopes) + taps[1:].size
     criterion = count * np.log(len(rows)) - 2 * len(rows) * np.linalg.slogdet(taps[0])[1]
-    return _Minimum(model, problem, information, criterion)
+    return _Minimum(model, problem, criterion)
 
 
-def _whitening_filter(errors: Array, rows: Rows) -> Array:
-    """Taps (lags + 1, p, p) that leave errors white with unit variance; by Akaike's criterion."""
+def _deviations(model: Predictor, problem: Problem, progress: Progress) -> tuple[Array, int]:
+    """Independent steps of one deviation in the parameters, and the noise's degrees of freedom.
+
+    A fit takes up some of the noise, above all its drift, so its errors understate it. Adding back
+    what the fit may have taken, until that settles, gives the restricted maximum likelihood.
+    """
+    errors, slopes = model.errors(problem.sample), problem.slopes(model)
+    rows = np.flatnonzero(problem.sample.scored.any(axis=1))
+    taken = np.empty((0, *errors.shape))
+    for done in range(_ROUNDS):
+        report(progress, done / _ROUNDS)
+        taps = _whitening_filter(errors, rows, taken)
+        filtered = _filtered(slopes.reshape(-1, *errors.shape), taps)[:, rows]
+        steps, informed = _unit_steps(filtered.reshape(len(slopes), -1))
+        taken = (steps[informed] @ slopes).reshape(-1, *errors.shape)
+    freedom = max(int(problem.sample.scored.sum()) - len(taken), 1)
+    return _unit_steps(_whitened(slopes, errors, taps, rows)[0])[0], freedom
+
+
+def _unit_steps(slopes: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """Steps that each move the whitened errors by 1, and whether the data says anything of each."""
+    information = slopes @ slopes.T
+    size = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), 1))
+    values, axes = np.linalg.eigh(information / size / size[:, None])
+    least = _NO_INFORMATION * values[-1]
+    return axes.T / size / np.sqrt(np.maximum(values, least))[:, None], values > least
+
+
+def _whitened(slopes: Array, errors: Array, taps: Array, rows: Rows) -> tuple[Array, Array]:
+    """The filtered slopes, and an orthonormal basis of the earlier errors.
+
+    What a change of the autoregression could do as well says nothing of the model, and is removed.
+    """
+    slopes = _filtered(slopes.reshape(-1, *errors.shape), taps)[:, rows]
+    lagged = np.linalg.qr(_lagged(errors, len(taps) - 1)[rows])[0]
+    return (slopes - lagged @ (lagged.T @ slopes)).reshape(len(slopes), -1), lagged
+
+
+def _whitening_filter(errors: Array, rows: Rows, taken: Iterable[Array] = ()) -> Array:
+    """Taps (lags + 1, p, p) that leave errors white with unit variance; by Akaike's criterion.
+
+    The covariances of the series `taken` are added to those of the errors.
+    """
     count, p = len(rows), errors.shape[1]
     most = min(max(_MOST_LAGGED // p, 2), count // (10 * p))
-    table = np.hstack([_lagged(errors, most), errors])[rows] / np.sqrt(count)
-    factor = triangular(table, _EXACT * np.eye(table.shape[1]))
+    factor = _EXACT * np.eye((most + 1) * p)
+    for series in (errors, *taken):
+        table = np.hstack([_lagged(series, most), series])[rows] / np.sqrt(count)
+        factor = triangular(table, factor)
     roots = [triangular(factor[k * p :, -p:]) for k in range(most + 1)]
     lags = np.argmin([count * np.linalg.slogdet(r)[1] + k * p * p for k, r in enumerate(roots)])
     past = np.linalg.solve(factor[: lags * p, : lags * p], factor[: lags * p, -p:])
