@@ -14,7 +14,7 @@ from kalmanlab.identification.subspace import order_spectrum
 from kalmanlab.identification.windows import CHUNK, side_by_side, triangular
 from kalmanlab.system import System
 
-# The scan costs the square of this. Refinement can go on from there if the input is smooth.
+# The scan's cost grows with this. Refinement can go on from there if the input is smooth.
 LONGEST_SCAN = 250
 
 # Past samples of the other channels, which take the noise and the other inputs' effects out.
@@ -107,17 +107,18 @@ def _scan_products(sample: Sample, channel: int, rows: Rows, reach: int, context
     """XᵀX, where X has for each row: 1, the other channels' recent values, the input's past, y."""
     p, u = sample.y.shape[1], sample.u - sample.u.mean(axis=0)
     others = np.hstack([np.delete(u, channel, axis=1), interpolated(sample.y)])
-    recent = sliding_window_view(others.ravel(), (context + 1) * others.shape[1])[
-        :: others.shape[1]
-    ]
+    width = others.shape[1]
+    recent = sliding_window_view(others.ravel(), (context + 1) * width)[::width]
     past = sliding_window_view(u[:, channel].copy(), reach)
-    near, across = 0.0, 0.0
+    count = 1 + recent.shape[1]
+    near, across = np.zeros((count, count)), np.zeros((count, reach))
     for some in np.array_split(rows, -(-len(rows) // CHUNK)):
         table = np.column_stack([np.ones(len(some)), recent[some - context]])
-        near, across = near + table.T @ table, across + table.T @ past[some - reach]
+        near += table.T @ table
+        across += table.T @ past[some - reach]
     own = _lagged_products(u[:, channel], rows - reach, reach)
     products = np.block([[near, across], [across.T, own]])
-    order = np.r_[: len(near) - p, len(near) : len(products), len(near) - p : len(near)]
+    order = np.r_[: count - p, count : count + reach, count - p : count]  # y goes last
     return products[order][:, order]
 
 

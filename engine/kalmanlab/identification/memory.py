@@ -22,7 +22,7 @@ class InputMemory:
 
     @classmethod
     def of(cls, system: System) -> "InputMemory":
-        links, waiting = system.A != 0, ~system.Q.any(axis=1)
+        links, waiting = system.A != 0, np.count_nonzero(system.Q, axis=1) == 0
         unresolved, layers = links.sum(axis=1), []
         while len(layer := np.flatnonzero(waiting & (unresolved == 0))):
             layers.append(layer)

@@ -125,12 +125,8 @@ def validate(
     autocorrelation = np.array([np.sum(later * errors[rows], axis=0) for later, rows in shifts])
     whiteness = _whiteness(autocorrelation, seen[tested])
     independence = _independence(errors, inputs, lags)
-    fit = fit_percent(y, response)
-    doubts = tuple(
-        _findings(
-            fit if system.inputs else None, bool(_normalised(u).any()), whiteness, independence
-        )
-    )
+    fit, driven = fit_percent(y, response), bool(_normalised(u).any())
+    doubts = tuple(_findings(fit if system.inputs else None, driven, whiteness, independence))
     report(progress, 1.0)
     warn(doubts)
     return Validation(

@@ -101,14 +101,14 @@ def _states_at(system: System, angles: Array) -> Complex:
 
 def state_response(A: Array, B: Array | Complex, angles: Array) -> Complex:
     """(zI - A)⁻¹ B at each z = exp(i angle), or NaN where z is a pole. Each z may have its B."""
-    B = np.broadcast_to(B, (len(angles), *B.shape[-2:]))
-    response = np.full(B.shape, np.nan, np.complex128)
+    each = np.broadcast_to(B, (len(angles), *B.shape[-2:]))
+    response = np.full(each.shape, np.nan, np.complex128)
     count = max(_ENTRIES_AT_ONCE // A.size, 1)
     for first in range(0, len(angles), count):
         pencil = np.exp(1j * angles[first : first + count, None, None]) * np.eye(len(A)) - A
         regular = np.linalg.slogdet(pencil).sign != 0
         solved = first + np.flatnonzero(regular)
-        response[solved] = np.linalg.solve(pencil[regular], B[solved])
+        response[solved] = np.linalg.solve(pencil[regular], each[solved])
     return response
 
 

@@ -27,7 +27,8 @@ from kalmanlab.progress import Progress, report, stage
 _MOST_DERIVATIVES = 20_000_000  # 160 MB, and about a second for each step
 _MOST_STEPS = 20
 _NEGLIGIBLE_GAIN = 0.1  # in chi-square: a step of a third of a deviation
-_ROUNDS = 4  # of the restricted likelihood, which has then settled
+_MOST_ROUNDS = 4  # of the restricted likelihood
+_SETTLED = 1.03  # a round that adds less than this to the noise taken up is the last
 _DECISIVE = 10.0  # in Schwarz's criterion: Kass and Raftery's very strong evidence
 _MOST_LAGGED = 20  # terms in each output's autoregression
 _EXACT = 1e-13  # of an output's deviation: errors this small are rounding
@@ -116,12 +117,14 @@ def _deviations(model: Predictor, problem: Problem, progress: Progress) -> tuple
     errors, slopes = model.errors(problem.sample), problem.slopes(model)
     rows = np.flatnonzero(problem.sample.scored.any(axis=1))
     taken = np.empty((0, *errors.shape))
-    for done in range(_ROUNDS):
-        report(progress, done / _ROUNDS)
+    for done in range(_MOST_ROUNDS):
+        report(progress, done / _MOST_ROUNDS)
         taps = _whitening_filter(errors, rows, taken)
         filtered = _filtered(slopes.reshape(-1, *errors.shape), taps)[:, rows]
         steps, informed = _unit_steps(filtered.reshape(len(slopes), -1))
-        taken = (steps[informed] @ slopes).reshape(-1, *errors.shape)
+        before, taken = taken, (steps[informed] @ slopes).reshape(-1, *errors.shape)
+        if np.sum(taken**2) < _SETTLED * np.sum(before**2):
+            break
     freedom = max(int(problem.sample.scored.sum()) - len(taken), 1)
     return _unit_steps(_whitened(slopes, errors, taps, rows)[0])[0], freedom
 
