@@ -45,9 +45,14 @@ def shape_features(series: Array, rows: Rows) -> Array:
     means, side = window_means(series, rows, _AROUND), len(_AFTER) - 1
     slopes = means[:, side + 1 :] - means[:, side - 1 :: -1]
     residuals = series[rows, None] - _centred_means(series, rows, _LOCAL)
+    shapes = np.concatenate([slopes, residuals], axis=1).reshape(len(rows), -1)
+    return np.hstack([shapes, roughness_features(series, rows)])
+
+
+def roughness_features(series: Array, rows: Rows) -> Array:
+    """The mean size of a step, in widening windows about each row, as (rows, 5 · channels)."""
     steps = np.abs(np.diff(series, axis=0, prepend=series[:1]))
-    parts = [slopes, residuals, _centred_means(steps, rows, _ROUGH)]
-    return np.concatenate(parts, axis=1).reshape(len(rows), -1)
+    return _centred_means(steps, rows, _ROUGH).reshape(len(rows), -1)
 
 
 def boosted_trees(known: Array, target: Array, unknown: Array, *, rounds: int) -> Array:

@@ -52,6 +52,9 @@ class Masking:
     on the present readings, `backcast`. And each start draws its slow noise afresh, which many
     starts would average away. So the sensors' part fades in over `warm_up` rows, and until then
     noise stands in for it.
+
+    A time constant with no backcast is a level, too slow to guess from one row. It starts from the
+    training mean, and waits out an outage.
     """
 
     time_constants: Array
@@ -66,6 +69,11 @@ class Masking:
     @property
     def _sensors(self) -> int:
         return self.weights.shape[1] - noise_sources(len(self.weights))
+
+    @property
+    def _quick(self) -> Mask:
+        """The time constants other than the level."""
+        return np.asarray(self.backcast.any(axis=(0, 1)))
 
     @property
     def _draws(self) -> int:
@@ -96,7 +104,8 @@ class Masking:
         masks = np.tensordot(noise_means[:, :-k], self.weights[:, sensors:], ([1, 2], [1, 2]))
         share = fade_in(age, self.warm_up)[:, None]
         if self.warm_up:
-            masks += np.sqrt(share * (1 - share)) * (noise_means[:, -k:] @ stand_in_weights(tau))
+            stand_in = noise_means[:, -k:, self._quick] @ stand_in_weights(tau[self._quick])
+            masks += np.sqrt(share * (1 - share)) * stand_in
 
         out, means, fallback = masks, state["means"], state["fallback"]
         was_down = np.concatenate([state["age"] == 0, down[:-1]])
@@ -111,7 +120,8 @@ class Masking:
             fallback = path[-1]
             if not down[first]:
                 if was_down[first]:
-                    means = np.tensordot(filled[first] * self.reads, self.backcast, 1)
+                    guessed = np.tensordot(filled[first] * self.reads, self.backcast, 1)
+                    means = np.where(self._quick, guessed, means)
                 bank = running_means(filled[rows], tau, means)
                 signal = np.tensordot(bank, self.weights[:, :sensors], ([1, 2], [1, 2]))
                 out[rows] += share[rows] * signal

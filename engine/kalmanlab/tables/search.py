@@ -14,12 +14,15 @@ from kalmanlab.tables.trials import Trials
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
 _USUAL_SLOWEST = 300  # slower means did worse on real logs, unless the secret is slow too
 _ROWS_PER_TIME_CONSTANT = 8  # fewer could not show what a running mean does
+# One more mean, the level, lets a release follow the seasons. It is so slow that it holds under a
+# tenth of a first-order secret's variance.
+_LEVEL_PER_PERSISTENCE, _LEVEL_PER_SLOWEST = 30, 5
 _MOST_VALUES = 12_000_000  # of running means, which bounds the memory
 _MOST_ROWS = 100_000
 _STRETCHES = 6  # of a longer log, spread evenly over it
-_SHARES = np.linspace(0.97, 0.2, 32) ** 2  # of the model's leak with nothing hidden
+_SHARES = np.linspace(0.97, 0.2, 64) ** 2  # of the model's leak with nothing hidden
 _TOTAL_LEAK = 2.5  # in the model's units, which pass 1. A design above it hides nothing
-_TREES_EVERY = 4  # designs; trees are slow, and their scores are interpolated in between
+_TREES_EVERY = 7  # designs; trees are slow, and their scores are interpolated in between
 _BACKCAST_RIDGE = 0.01
 _PERIODS = 6  # whose accuracies give the range
 # A design suits its training rows best. Measured shifts of the low, expected and high R² on later
@@ -58,9 +61,13 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
     )
     private = (private - private.mean(axis=0)) / np.maximum(private.std(axis=0), 1e-9)
     lasting = np.array([*map(persistence, private.T)])
-    tau = _time_constants(len(rows), lasting.max())
-    means = running_means(sensors, tau, sensors[0][:, None])
-    model = LeakModel(means, public, private, tau, _plain(training.own, means.shape[1:]))
+    quick = _time_constants(len(rows), lasting.max())
+    level = max(_LEVEL_PER_PERSISTENCE * lasting.max(), _LEVEL_PER_SLOWEST * quick.max())
+    tau = np.append(quick, level)
+    is_quick = tau < level
+    # The level starts from the training mean, as a publisher's does.
+    means = running_means(sensors, tau, np.outer(sensors[0], is_quick))
+    model = LeakModel(means, public, private, quick, _plain(training.own, means.shape[1:]))
     trials = Trials(private, tau)
     # A few rare events are a few samples, however many quiet rows lie between them.
     rarity = np.maximum((private**4).mean(axis=0) / _GAUSSIAN_KURTOSIS, 1)
@@ -74,7 +81,7 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
         weights.append(design)
         linear.append(trials.linear(signal, noise))
         if k % _TREES_EVERY == 0:
-            trees[k] = trials.trees(signal, noise)
+            trees[k] = trials.nonlinear(signal, noise)
         accuracy.append(_accuracy(signal, noise, public, tau, training.public_by_inputs))
         report(progress, (k + 1) / (len(targets) + 2))
     nonlinear = [
@@ -86,14 +93,14 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
 
     raw, silence = leak[0], _parts(0 * weights[0], means)
     if None in training.own:
-        scores = trials.linear(public, silence[1]), trials.trees(public, silence[1])
+        scores = trials.linear(public, silence[1]), trials.nonlinear(public, silence[1])
         raw = _leak(np.array([scores[0]]), scores[1][None], samples)[0]
     accuracy.append(_accuracy(*silence, public, tau, training.public_by_inputs))
-    warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), tau.max())
+    warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     known = training.private_by_inputs[:, None]
     return Tradeoff(
         time_constants=tau,
-        backcast=_backcast(means),
+        backcast=_backcast(means) * is_quick,
         weights=np.array([*weights, 0 * weights[0]]),
         warm_up=np.pad(np.full(len(targets), warm_up), 1),
         leak=known + (1 - known) * np.array([*leak, 0 * raw]),
@@ -104,7 +111,7 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
 
 
 def _affordable_rows(rows: int, sensors: int) -> Rows:
-    most = min(_MOST_ROWS, _MOST_VALUES // (sensors * len(_TIME_CONSTANTS)))
+    most = min(_MOST_ROWS, _MOST_VALUES // (sensors * (len(_TIME_CONSTANTS) + 1)))
     if rows <= most:
         return np.arange(rows)
     length = most // _STRETCHES

@@ -8,6 +8,9 @@ Someone who looks both back and ahead can treat each band on its own. From a rel
 - So does a change in each sensor's link to q, so that a cancellation must not be too delicate.
 - Each band in which the sensors outweigh the noise is charged for, since edges and bursts tell
   things that no covariance shows: the more so, the more the band's loudness follows q.
+
+A design's cost is its extra squared error, on the training rows and on a feared drift of the
+sensors' levels. Without the second, a release would stay behind when the season changes.
 """
 
 from collections.abc import Iterator
@@ -24,14 +27,15 @@ Complex = NDArray[np.complex128]
 
 _BLOCKS = 6  # of time, between which a covariance's spread is measured
 _SPREAD = 1.0  # the weight of that spread, which at 1 is an attacker who refits in each block
-_MISMATCH = 0.25  # by which each sensor's link to a private column may differ on later rows
+_MISMATCH = 0.2  # by which each sensor's link to a private column may differ on later rows
 _BAND_RATIO = 1.6  # between the edges of a band
 _NARROWEST_BAND = 3  # frequencies; with fewer, any two series would look alike
 _OPEN_BAND = 0.005  # the share of a private column's variance that an unmasked band is charged
 _OPEN_LEVEL = 0.08  # more for the lowest band, as a level can follow a habit that the log misses
 _LOUDNESS = 0.25  # of what a band's loudness explains, as neighbouring bands tell much the same
-_RIDGE = 0.01  # pulls the weights towards reading the public sensor alone
-_DRIFT = 0.08  # the share of each sensor's variance between blocks that is feared as a new offset
+_RIDGE = 0.003  # pulls the weights towards reading the public sensor alone
+_OFFSET = 0.08  # the share of each sensor's variance between blocks that is feared as a new offset
+_DRIFT = 8.0  # how far their true levels may wander over the seasons, in the same units
 _TAPER = 0.06  # of the rows, so that the jump from the last to the first is not taken for signal
 _STIFFNESS = 30.0  # of the penalty for exceeding a target, which holds it to within 2%
 _ITERATIONS = 150
@@ -42,26 +46,28 @@ class LeakModel:
     """The second moments of a training table, from which any design's cost and leak follow.
 
     `means` is (rows, sensors, time constants), and `plain` (public, sensors, time constants) reads
-    each public column from its own sensor, if it has one.
+    each public column from its own sensor, if it has one. Noise is added at `noise_scales`, which
+    are the first of those time constants.
     """
 
     def __init__(
-        self, means: Array, public: Array, private: Array, time_constants: Array, plain: Array
+        self, means: Array, public: Array, private: Array, noise_scales: Array, plain: Array
     ) -> None:
         rows, _, scales = means.shape
         features, plain = means.reshape(rows, -1), plain.reshape(len(plain), -1)
         levels = np.array([block.mean(axis=0) for block in np.array_split(means[..., 0], _BLOCKS)])
-        penalty = _RIDGE * np.eye(features.shape[1])
-        penalty += np.kron(np.diag(_DRIFT * levels.var(axis=0)), np.ones((scales, scales)))
-        normal = features.T @ features / rows + penalty
-        self._best = np.linalg.solve(normal, features.T @ public / rows + penalty @ plain.T).T
+        self._shifts = np.kron(np.diag(levels.var(axis=0)), np.ones((scales, scales)))
+        penalty = _RIDGE * np.eye(features.shape[1]) + _OFFSET * self._shifts
+        self._normal = features.T @ features / rows + penalty
+        self._best = np.linalg.solve(self._normal, features.T @ public / rows + penalty @ plain.T).T
         # A sensor that is read alone is exact, and needs none of the others.
         self._best = np.where(plain.any(axis=1, keepdims=True), plain, self._best)
         # In these coordinates, a design's extra squared error is its squared length.
-        self._to_weights = np.linalg.inv(np.linalg.cholesky(normal))
-        self._to_noise = np.linalg.inv(np.linalg.cholesky(noise_covariance(time_constants)))
-        self._signal, self._noise, self._cross = _band_moments(features, private, time_constants)
+        self._to_weights = np.linalg.inv(np.linalg.cholesky(self._normal))
+        self._to_noise = np.linalg.inv(np.linalg.cholesky(noise_covariance(noise_scales)))
+        self._signal, self._noise, self._cross = _band_moments(means, private, noise_scales)
         self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, private.shape[1])
+        self._scales = scales
         self._unused = ~features.any(axis=0)
         self._charges = _OPEN_BAND + _LOUDNESS * _told_by_loudness(public, private)
         self._charges[0] += _OPEN_LEVEL
@@ -74,6 +80,7 @@ class LeakModel:
     def leak(self, weights: Array) -> Array:
         """The model's leak on each private column. It is no R², but rises and falls with one."""
         signal, noise = np.split(weights, [-noise_sources(len(weights))], axis=1)
+        noise = noise[..., : len(self._to_noise)]
         return self._leak(signal.reshape(len(weights), -1), noise, None)[0]
 
     def designs(self, targets: Array) -> Iterator[Array]:
@@ -82,13 +89,21 @@ class LeakModel:
 
         yield self.most_accurate
         x, rng = np.zeros(self._size), np.random.default_rng(0)
-        for target in targets:
+        for k, target in enumerate(targets):
+            # The last designs must let go of the level too, or it could be all that they leak.
+            self._fear_drift(_DRIFT * (1 - k / len(targets)) ** 2, x[: self._best.size])
             # With no noise at all, the gradient by it vanishes.
             if np.linalg.norm(noise := x[self._best.size :]) < _FAINT_NOISE:
                 noise += _FAINT_NOISE * rng.normal(size=len(noise))
             options = {"maxiter": _ITERATIONS}
             x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=options).x
             yield self._weights(x)
+
+    def _fear_drift(self, drift: float, signal: Array) -> None:
+        """Change to the coordinates whose cost counts this drift, and move `signal` to them."""
+        factor = np.linalg.cholesky(self._normal + drift * self._shifts)
+        signal[:] = (signal.reshape(self._best.shape) @ self._to_weights @ factor).ravel()
+        self._to_weights = np.linalg.inv(factor)
 
     @property
     def _size(self) -> int:
@@ -102,7 +117,8 @@ class LeakModel:
 
     def _weights(self, x: Array) -> Array:
         signal, noise = self._split(x)
-        signal = np.where(self._unused, 0, signal).reshape(len(signal), -1, noise.shape[-1])
+        signal = np.where(self._unused, 0, signal).reshape(len(signal), -1, self._scales)
+        noise = np.pad(noise, [(0, 0), (0, 0), (0, self._scales - noise.shape[-1])])
         return np.concatenate([signal, noise], axis=1)
 
     def _cost(self, x: Array, target: Array) -> tuple[float, Array]:
@@ -140,7 +156,7 @@ class LeakModel:
 
 
 def _band_moments(
-    features: Array, private: Array, time_constants: Array
+    means: Array, private: Array, noise_scales: Array
 ) -> tuple[Complex, Complex, Complex]:
     """For each band: the features' covariance, the noise's, and the features' with each q.
 
@@ -150,15 +166,16 @@ def _band_moments(
     from scipy import fft
     from scipy.signal.windows import tukey
 
-    rows = len(features)
+    rows, sensors, scales = means.shape
+    features = means.reshape(rows, -1)
     taper = tukey(rows, _TAPER)[:, None]
     taper = taper * np.sqrt(2 / rows / np.sum(taper**2))
     X, Q = (fft.rfft(taper * each, axis=0) for each in (features, private))
     X[0], Q[0] = X[0] / np.sqrt(2), Q[0] / np.sqrt(2)
-    keep, delay = 1 - 1 / time_constants, np.exp(-2j * np.pi * np.arange(len(X)) / rows)
+    keep, delay = 1 - 1 / noise_scales, np.exp(-2j * np.pi * np.arange(len(X)) / rows)
     E = np.sqrt(2 / rows) * (1 - keep) / (1 - keep * delay[:, None])
     edges = _band_edges(len(X))
-    each_sensor = np.repeat(np.eye(features.shape[1] // len(keep)), len(keep), axis=1)
+    each_sensor = np.repeat(np.eye(sensors), scales, axis=1)
     signal, noise, cross = [], [], []
     for x, q, e in zip(*(np.split(each, edges[1:-1]) for each in (X, Q, E)), strict=True):
         signal.append(x.T @ x.conj())

@@ -5,13 +5,20 @@ wrong the next. The linear attack takes the noise's exact covariance instead, an
 from several draws at once.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.columns import thinned, window_means
-from kalmanlab.tables.features import boosted_trees, linear_features, shape_features
+from kalmanlab.tables.features import (
+    boosted_trees,
+    linear_features,
+    roughness_features,
+    shape_features,
+)
 from kalmanlab.tables.masking import running_means
 
 _BLOCKS = 12  # of time, which are left out in turn
@@ -77,12 +84,16 @@ class Trials:
             r_squared(periods, periods, periods),
         )
 
-    def trees(self, signal: Array, N: Array) -> Array:
-        """The squared correlation of each private column with guesses from other blocks."""
+    def nonlinear(self, signal: Array, N: Array) -> Array:
+        """The squared correlation of each private column with guesses from other blocks.
+
+        They come from trees, or from a line through the roughness if that is better: among so many
+        features, trees miss much of a faint signal.
+        """
         from scipy.stats import rankdata
 
         rng, tau = np.random.default_rng(0), self._time_constants
-        rows, seen = [], []
+        rows, seen, rough = [], [], []
         for _ in range(_DRAWS):
             draws = rng.standard_normal((len(signal) + int(_DECAY * tau.max()), N.shape[1]))
             bank = running_means(draws, tau, np.zeros(1))[-len(signal) :]
@@ -91,11 +102,21 @@ class Trials:
             seen.append(
                 np.hstack([view(release, rows[-1]) for view in (linear_features, shape_features)])
             )
+            rough.append(roughness_features(release, rows[-1]))
         # Binning once serves every fold, and is a third of a fit.
-        X = np.ceil(rankdata(np.vstack(seen), axis=0) * _BINS / (_DRAWS * _ROWS_A_DRAW))
+        X, R = (
+            np.ceil(rankdata(np.vstack(each), axis=0) * _BINS / (_DRAWS * _ROWS_A_DRAW))
+            for each in (seen, rough)
+        )
         at = np.concatenate(rows)
         folds = at * _BLOCKS // len(signal) % _FOLDS
-        return np.array([_tree_score(X, q, folds) for q in self._private[at].T])
+        trees = partial(boosted_trees, rounds=_ROUNDS)
+        return np.array(
+            [
+                max(_score(trees, X, q, folds), _score(_line, R, q, folds))
+                for q in self._private[at].T
+            ]
+        )
 
 
 def _regressors(series: Array, rows: Rows) -> Array:
@@ -103,11 +124,19 @@ def _regressors(series: Array, rows: Rows) -> Array:
     return np.hstack([linear_features(series, rows), np.hstack(near).reshape(len(rows), -1)])
 
 
-def _tree_score(X: Array, q: Array, folds: Rows) -> float:
+def _line(known: Array, target: Array, unknown: Array) -> Array:
+    centre = known.mean(axis=0)
+    slopes = np.linalg.lstsq(known - centre, target)[0]
+    return np.asarray(target.mean() + (unknown - centre) @ slopes)
+
+
+def _score(
+    learner: Callable[[Array, Array, Array], Array], X: Array, q: Array, folds: Rows
+) -> float:
     guess, truth = np.empty((2, len(q)))
     for fold in range(_FOLDS):
         known, hidden = folds != fold, folds == fold
         level = q[known].mean()
-        guess[hidden] = boosted_trees(X[known], q[known], X[hidden], rounds=_ROUNDS) - level
+        guess[hidden] = learner(X[known], q[known], X[hidden]) - level
         truth[hidden] = q[hidden] - level
     return float(np.maximum(guess @ truth, 0) ** 2 / max((guess @ guess) * (truth @ truth), 1e-12))

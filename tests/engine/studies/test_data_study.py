@@ -177,7 +177,6 @@ def test_an_examples_script_gives_its_model(example, tmp_path, monkeypatch):
     assert kl.load("model.json") == study.fit.system
 
 
-@pytest.mark.xfail(strict=True, reason="trained on three days, it gives -0.33 against -0.11")
 def test_a_policy_keeps_the_accuracy_that_it_promises_on_another_log(office):
     later = kl.example_table(days=6, seed=9)
     releases = [office.policy.apply(later, seed=draw).temperature for draw in range(DRAWS)]

@@ -79,8 +79,9 @@ def test_on_long_gaussian_logs_the_promise_is_kept_and_close(seed, changes):
     assert kept == pytest.approx(min(policy.promised_public.values()), abs=0.04)
 
 
-def test_a_leak_through_roughness_alone_is_closed():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_leak_through_roughness_alone_is_closed(seed):
+    rng = np.random.default_rng(seed)
     busy = (wander(rng, 15_000, 60) > 0) * 1.0
     level = wander(rng, 15_000, 100) + 0.3 * busy * rng.normal(size=15_000)
     table = pd.DataFrame({"level": level, "busy": busy})
@@ -128,6 +129,40 @@ def test_every_range_holds_its_promise_and_meets_its_hide(policy):
         assert low <= each.promised_private["occupancy"] <= min(high, 1 - each.hide + 1e-6)
         low, high = each.public_range["temperature"]
         assert low <= each.promised_public["temperature"] <= high
+
+
+def share_followed(policy, earlier, sensor):
+    """How far a lasting shift in a sensor moves the release, both in deviations."""
+    season = kl.example_table(days=40, seed=1)
+    shift = earlier[sensor].std() / 2
+    usual, shifted = (
+        policy.apply(rows, seed=0)["temperature"]
+        for rows in (season, season.assign(**{sensor: season[sensor] + shift}))
+    )
+    return (shifted - usual)[-1000:].mean() / (earlier["temperature"].std() / 2)
+
+
+@pytest.mark.parametrize(("sensor", "expected"), [("temperature", 1), ("humidity", 0)])
+def test_a_release_follows_the_season_of_its_own_column_alone(policy, earlier, sensor, expected):
+    assert share_followed(policy, earlier, sensor) == pytest.approx(expected, abs=0.05)
+
+
+def test_the_strictest_release_lets_go_of_the_season(policy, earlier):
+    with pytest.warns(DataWarning, match="No useful release"):
+        strictest = policy.redesign(policy.tradeoff.hides[-2])
+    assert 0 < abs(share_followed(strictest, earlier, "temperature")) < 0.5
+
+
+def test_the_season_is_remembered_through_an_outage(policy, earlier):
+    warm = kl.example_table(days=40, seed=1)
+    warm["temperature"] += earlier["temperature"].std()
+    broken = warm.copy()
+    broken.loc[len(warm) - 700 : len(warm) - 650, "temperature"] = np.nan
+    with pytest.warns(DataWarning, match="temperature"):
+        after = policy.apply(broken, seed=0)["temperature"]
+    error = (after - policy.apply(warm, seed=0)["temperature"])[-100:].mean()
+    # Were it forgotten, the level would still lack exp(-600 / 1500) of the shift: two thirds.
+    assert abs(error) < 0.1 * earlier["temperature"].std()
 
 
 def test_one_event_in_a_long_log_promises_nothing():
