@@ -55,6 +55,15 @@ class Training:
 
 
 def search(training: Training, progress: Progress | None) -> Tradeoff:
+    import scipy.linalg  # noqa: F401 (it brings a second BLAS, which must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    # On these small matrices more threads are slower, and would make the designs depend on them.
+    with threadpool_limits(1, "blas"):
+        return _search(training, progress)
+
+
+def _search(training: Training, progress: Progress | None) -> Tradeoff:
     rows = _affordable_rows(*training.sensors.shape)
     sensors, public, private = (
         each[rows] for each in (training.sensors, training.public, training.private)
