@@ -1,5 +1,6 @@
 """Identification: accuracy on simulated and real data, then speed and memory beside the peers."""
 
+import warnings
 from functools import partial
 
 import control
@@ -158,6 +159,7 @@ def scaling():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", kl.DataWarning)
     with threadpool_limits(1):
         estimators()
         identify_accuracy()

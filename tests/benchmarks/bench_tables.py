@@ -8,7 +8,7 @@ from measure import best_time, peak_memory, print_table
 import kalmanlab as kl
 from support import RECORDINGS
 
-DRAWS = 3
+DRAWS = 12
 ROOM = {
     "sensors": ["temperature", "humidity", "light", "co2"],
     "public": "temperature",
