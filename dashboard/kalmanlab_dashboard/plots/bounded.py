@@ -7,7 +7,7 @@ import numpy as np
 from kalmanlab_dashboard.plots.plot import Plot, PlotData
 from kalmanlab_dashboard.plots.series import Drawn
 
-_MOST_MARKS = 30
+_STRETCHES = 30  # each of which gets a mark at every limit that the curve passes there
 
 
 def off_the_scale(name: str) -> str:
@@ -27,7 +27,8 @@ def bounded(name: str, curve: Drawn, low: float, high: float) -> PlotData:
     edge = y.clip(low, high)
     inside = np.pad(edge == y, 1)
     off = np.flatnonzero(~inside[1:-1])
-    marked = off[:: len(y) // _MOST_MARKS + 1]
+    places = 2 * (off * _STRETCHES // len(y)) + (y[off] > high)
+    marked = off[np.sort(np.unique(places, return_index=True)[1])]
     line = np.where(inside[:-2] | inside[1:-1] | inside[2:], edge, np.nan)
     return {
         name: Drawn((x, line), curve.table),
