@@ -135,3 +135,13 @@ def test_a_search_that_is_cut_short_gives_bands_of_the_usual_width(monkeypatch):
     monkeypatch.setattr(spread, "_MOST_STEPS", 2)
     short = kl.response_curves(fit).step
     assert np.mean(short.upper - short.lower) < 2 * np.mean(whole.upper - whole.lower)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_output_in_two_units_does_not_narrow_the_band(seed):
+    rng = np.random.default_rng(seed)
+    u = np.repeat(rng.normal(size=40), 20)
+    y = lfilter([0, 0.1], [1, -0.9], u) + lfilter([0.03], [1, -0.8], rng.normal(size=800))
+    steps = [kl.response_curves(learned(each, u)).step for each in (y, np.c_[y, 1.8 * y + 32])]
+    alone, twice = ((step.upper - step.lower)[-1, 0, 0] for step in steps)
+    assert 0.8 * alone < twice < 3 * alone

@@ -32,6 +32,9 @@ _SETTLED = 1.03  # a round that adds less than this to the noise taken up is the
 _DECISIVE = 10.0  # in Schwarz's criterion: Kass and Raftery's very strong evidence
 _MOST_LAGGED = 20  # terms in each output's autoregression
 _EXACT = 1e-13  # of an output's deviation: errors this small are rounding
+# Each output is given white noise of this share of its errors' size. Else the difference between
+# two copies of one would hold so much information that all the rest would pass for rounding.
+_OWN_NOISE = 1e-3
 # Information below this share of the most is rounding. It lies along changes of the state's basis,
 # which move no response, and wherever the data says nothing, where the band comes out huge.
 _NO_INFORMATION = 1e-13
@@ -155,7 +158,8 @@ def _whitening_filter(errors: Array, rows: Rows, taken: Iterable[Array] = ()) ->
     """
     count, p = len(rows), errors.shape[1]
     most = min(max(_MOST_LAGGED // p, 2), count // (10 * p))
-    factor = _EXACT * np.eye((most + 1) * p)
+    least = _EXACT + _OWN_NOISE * np.sqrt(np.mean(errors[rows] ** 2, axis=0))
+    factor = np.diag(np.tile(least, most + 1))
     for series in (errors, *taken):
         table = np.hstack([_lagged(series, most), series])[rows] / np.sqrt(count)
         factor = triangular(table, factor)
