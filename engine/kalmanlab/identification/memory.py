@@ -37,18 +37,35 @@ class InputMemory:
         """The other states."""
         return np.setdiff1d(np.arange(self.system.states), self.states)
 
+    @property
+    def felt(self) -> Rows:
+        """Those of `states` that the other states or the outputs depend on."""
+        readers = np.vstack([self.system.A[self.rest], self.system.C])
+        return self.states[readers[:, self.states].any(axis=0)]
+
+    def echoes(self, steps: int) -> Array:
+        """What a unit of each state at the start adds to the inputs that `removed` gives.
+
+        The shape is (states, steps, inputs).
+        """
+        A, m = self.system.A[np.ix_(self.states, self.states)], self.system.inputs
+        seen = np.equal.outer(self.felt, self.states).astype(float)
+        echoes = np.zeros((len(A), steps, m + len(seen)))
+        for t in range(min(steps, self.depth)):
+            echoes[:, t, m:], seen = seen.T, seen @ A
+        return echoes
+
     def removed(self, u: Array, start: Array) -> tuple[System, Array]:
         """The system of the other states, and the inputs with which it gives the same outputs.
 
         Both begin from `start`.
         """
-        system, rest = self.system, self.rest
+        system, rest, felt = self.system, self.rest, self.felt
         values = np.empty((system.states, len(u)))
         for i in self.states:
             sources = np.flatnonzero(system.A[i])
             following = system.A[i, sources] @ values[sources] + u @ system.B[i]
             values[i, 0], values[i, 1:] = start[i], following[:-1] + system.state_offset[i]
-        felt = self.states[np.vstack([system.A[rest], system.C])[:, self.states].any(axis=0)]
         smaller = system.replace(
             A=system.A[np.ix_(rest, rest)],
             B=np.hstack([system.B[rest], system.A[np.ix_(rest, felt)]]),

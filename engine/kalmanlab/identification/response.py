@@ -17,6 +17,10 @@ _MOST_BANDED = 100_000
 # Past this, it pays to work out the states of a dead time apart.
 _MANY_STATES = 50
 
+# Carried back through a gap at the start, a quick mode that fits a little noise grows without
+# bound. So the first error counts in those rows too, with this weight.
+_LEADING_GAP = 0.01
+
 
 def simulated(
     system: System, recording: Recording, progress: Progress | None = None
@@ -94,10 +98,16 @@ def _free_response_fit(
     while len(seen) < min(CHUNK, errors.size):
         report(progress, 0)
         seen, leap = np.vstack([seen, seen @ leap]), leap @ leap
-    targets, factor = (errors / scale).ravel(), np.zeros((n + 1, n + 1), order="F")
+    targets, factor = errors / scale, np.zeros((n + 1, n + 1), order="F")
+    begins = np.isnan(errors).argmin(axis=0)
+    leading = np.arange(begins.max())[:, None] < begins
+    np.copyto(targets[: len(leading)], targets[begins, range(len(begins))], where=leading)
+    targets, faint = targets.ravel(), np.flatnonzero(leading)
     for first in range(0, len(targets), len(seen)):
         block = targets[first : first + len(seen)]
-        factor = fold([np.column_stack([seen[: len(block)], block])], n + 1, onto=factor)[0]
+        table = np.column_stack([seen[: len(block)], block])
+        table[faint[faint // len(seen) == first // len(seen)] - first] *= _LEADING_GAP
+        factor = fold([table], n + 1, onto=factor)[0]
         report(progress, first / len(targets))
         seen = seen @ leap
         if np.abs(seen).max() < 1e-30:

@@ -12,19 +12,14 @@ from kalmanlab.doubts import warn
 from kalmanlab.errors import InputError, NumericalError
 from kalmanlab.identification.diagnosis import POOR_FIT, named
 from kalmanlab.identification.memory import InputMemory
+from kalmanlab.identification.prediction import one_step_ahead
 from kalmanlab.identification.recordings import Recording, interpolated
-from kalmanlab.identification.response import best_start, fit_percent, simulated
+from kalmanlab.identification.response import fit_percent, simulated
 from kalmanlab.identification.windows import CHUNK, fold, spans, windows
-from kalmanlab.kalman import kalman_smoother
-from kalmanlab.kalman.filtering import predicted_states
 from kalmanlab.progress import Progress, report, stage
 from kalmanlab.system import System, require_constant
 
 _SIGNIFICANCE = 0.01
-
-# The initial state is estimated from this many samples, with its prior widened by this factor.
-_START_ROWS = 100
-_WIDENING = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,15 +110,18 @@ def validate(
             "expected a shorter recording"
         )
     memory = InputMemory.of(system)
-    predicted = _predicted(memory, recording, stage(progress, 0.5, 0.9))
+    predicted = one_step_ahead(memory, recording, stage(progress, 0.5, 0.9))
     residuals, seen = y - predicted, ~np.isnan(y)
+    # Before the first measurement, the filter's start is carried backwards, and can be wild.
+    first = seen.any(axis=1).argmax()
+    predicted[:first] = response[:first]
     # Within a dead time the residuals test nothing, since the earlier inputs were fitted to them.
-    tested = slice(memory.depth if seen[memory.depth :].sum(axis=0).min() >= 4 * lags else 0, None)
+    tested = slice(memory.depth if seen[memory.depth :].sum(axis=0).min() > lags + 3 else 0, None)
     errors = _normalised(residuals[tested] * _above_rounding(residuals[tested], y[tested]))
     inputs = _normalised(u[tested])
     shifts = [(errors[k:], slice(len(errors) - k)) for k in range(lags + 1)]
     autocorrelation = np.array([np.sum(later * errors[rows], axis=0) for later, rows in shifts])
-    whiteness = _whiteness(autocorrelation, seen[tested])
+    whiteness = _whiteness(autocorrelation[: len(errors) // 4 + 1], seen[tested])
     independence = _independence(errors, inputs, lags)
     fit, driven = fit_percent(y, response), bool(_normalised(u).any())
     doubts = tuple(_findings(fit if system.inputs else None, driven, whiteness, independence))
@@ -158,16 +156,6 @@ def _checked(system: System, y: ArrayLike, u: ArrayLike | None) -> Recording:
     if len(blank := np.flatnonzero(np.isnan(u).all(axis=0))):
         raise InputError(f"u is NaN throughout channel {blank[0]}; expected some values")
     return Recording(y, interpolated(u))
-
-
-def _predicted(memory: InputMemory, recording: Recording, progress: Progress) -> Array:
-    x0 = best_start(memory.system, recording[: memory.depth + _START_ROWS], progress)
-    (system, u), y = memory.removed(recording.u, x0), recording.y
-    first = Recording(y, u)[:_START_ROWS]
-    P0 = _WIDENING * (np.where(np.isinf(system.P0), 1, system.P0) + system.Q)
-    start = kalman_smoother(system.replace(P0=P0), first.y, first.u)
-    states = predicted_states(system.replace(x0=start.mean[0], P0=start.cov[0]), y, u)
-    return states @ system.C.T + u @ system.D.T + system.output_offset
 
 
 def _above_rounding(residuals: Array, y: Array) -> NDArray[np.bool_]:

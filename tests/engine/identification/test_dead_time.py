@@ -74,12 +74,38 @@ def test_after_the_start_a_delayed_system_is_predicted_as_by_the_full_filter():
     assert check.simulation_fit.mean() == pytest.approx(held_out_fit(system, run.y, run.u), abs=0.1)
 
 
-def test_the_residuals_of_a_right_model_with_a_long_dead_time_pass_as_often_as_they_should():
+@pytest.mark.parametrize("rows", [210, 400])
+def test_the_residuals_of_a_right_model_with_a_long_dead_time_pass_as_often_as_they_should(rows):
     system = with_delays(kl.System(A=0.8, B=1, C=1, Q=0.1, R=0.1), (150,), [0], np.ones(1))
-    runs = [kl.simulate(system, 400, seed=seed) for seed in range(40)]
+    runs = [kl.simulate(system, rows, seed=seed) for seed in range(40)]
     checks = [kl.validate(system, run.y, run.u) for run in runs]
     for name in ("whiteness", "independence"):
         assert kstest([getattr(check, name).item() for check in checks], "uniform").pvalue > 0.01
+
+
+def test_one_outputs_drift_does_not_spoil_the_start_of_another():
+    plant = kl.System(
+        A=np.diag([0.99, 0.8]),
+        B=[0.05, 0.2],
+        C=np.eye(2),
+        Q=np.diag([1e-2, 1e-6]),
+        R=1e-4 * np.eye(2),
+    )
+    system = with_delays(plant, (30,), [0], np.ones(1))
+    runs = [kl.simulate(system, 300, seed=seed) for seed in range(20)]
+    residuals = np.array([kl.validate(system, run.y, run.u).residuals[:, 1] for run in runs])
+    assert residuals[:, 30:60].std() == pytest.approx(0.01, rel=0.15)
+
+
+@pytest.mark.parametrize("delay", [0, 40])
+@pytest.mark.parametrize("gap", [30, 120, 600])
+def test_curves_stay_near_the_truth_in_a_gap_at_the_start(gap, delay):
+    system = with_delays(kl.System(A=0.5, B=1, C=1, Q=1e-4, R=1e-2), (delay,), [0], np.ones(1))
+    run = kl.simulate(system, 1000, seed=0)
+    check = kl.validate(system, np.where(np.arange(1000)[:, None] < gap, np.nan, run.y), run.u)
+    for curve in (check.simulated, check.predicted):
+        assert np.abs(curve).max() < 3 * np.abs(run.y).max()
+        assert (curve - run.y)[gap + delay :].std() == pytest.approx(0.1, rel=0.15)
 
 
 def test_a_system_that_is_all_memory_is_validated():
