@@ -14,6 +14,7 @@ import pytest
 from kalmanlab.errors import EXPECTED_ERRORS
 from kalmanlab_dashboard import links
 from kalmanlab_dashboard.pages import PAGES, page_class
+from kalmanlab_dashboard.plots.bounded import off_the_scale
 from kalmanlab_dashboard.plots.plot import Plot
 from kalmanlab_dashboard.widgets.controls import stops
 
@@ -65,6 +66,22 @@ def plots_of(page, study):
     return [plot for plot in view.walk() if isinstance(plot, Plot)]
 
 
+def words(data):
+    """All that a frame shows outside its plots, which may hold further frames."""
+    if isinstance(data, dict):
+        kept = [(key, each) for key, each in data.items() if not isinstance(key, Plot)]
+        return words(tuple((key if isinstance(key, str) else "", each) for key, each in kept))
+    return " ".join(map(words, data)) if isinstance(data, tuple) else str(data)
+
+
+def without_breaks(line, marks):
+    """A line may break off only at a limit where it is marked as off the scale."""
+    drawn = ~np.isnan(line)
+    beside_a_break = drawn & (np.convolve(~drawn, [1, 1, 1])[1:-1] > 0)
+    assert set(line[beside_a_break]) <= set(marks)
+    return line[drawn]
+
+
 def check(page, study):
     """Draw the study on the page: finite plots, or a message in words. Returns the message.
 
@@ -75,15 +92,17 @@ def check(page, study):
             for frame in page._frames(study.snapshot()):
                 for target, data in frame.items():
                     target.show(data)
-                    assert isinstance(target, Plot) or " nan" not in str(data), study.settings()
+                assert " nan" not in words(frame), study.settings()
         except EXPECTED_ERRORS as error:
             return str(error)
     for plot in plots_of(page, study):
         where = f"{plot.title}, at {study.settings()}"
         assert plot.data() or not plot.visible, where
-        for series in plot.data().values():
+        for name, series in plot.data().items():
             for key, column in series.items():
                 values = np.concatenate(column) if isinstance(column, list) else column
+                if key == "y" and (marks := plot.data().get(off_the_scale(name))):
+                    values = without_breaks(values, marks["y"])
                 assert np.isfinite(values).all(), where
                 log = plot.frame["x" if key in ("x", "from", "to") else "y"]["log"]
                 assert not log or key == "value" or values.min() > 0, where
