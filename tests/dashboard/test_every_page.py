@@ -67,10 +67,10 @@ def plots_of(page, study):
 
 
 def words(data):
-    """All that a frame shows outside its plots, which may hold further frames."""
+    """All that a frame, and any frame inside it, shows outside its plots."""
     if isinstance(data, dict):
-        kept = [(key, each) for key, each in data.items() if not isinstance(key, Plot)]
-        return words(tuple((key if isinstance(key, str) else "", each) for key, each in kept))
+        labels = [key for key in data if isinstance(key, str)]
+        data = (*labels, *(each for key, each in data.items() if not isinstance(key, Plot)))
     return " ".join(map(words, data)) if isinstance(data, tuple) else str(data)
 
 
@@ -97,11 +97,12 @@ def check(page, study):
             return str(error)
     for plot in plots_of(page, study):
         where = f"{plot.title}, at {study.settings()}"
-        assert plot.data() or not plot.visible, where
-        for name, series in plot.data().items():
+        drawn = plot.data()
+        assert drawn or not plot.visible, where
+        for name, series in drawn.items():
             for key, column in series.items():
                 values = np.concatenate(column) if isinstance(column, list) else column
-                if key == "y" and (marks := plot.data().get(off_the_scale(name))):
+                if key == "y" and (marks := drawn.get(off_the_scale(name))):
                     values = without_breaks(values, marks["y"])
                 assert np.isfinite(values).all(), where
                 log = plot.frame["x" if key in ("x", "from", "to") else "y"]["log"]
