@@ -31,9 +31,12 @@ _SHIFTS = np.array([-10, -2.5, 3])
 
 # On real logs, later attacks seldom passed this share of the score of an attacker who is refitted
 # in each period and scored there.
-_REFITTED = 0.85
-# That score is also high by chance, so it counts for at most this many times what the other attacks
-# found in the design that hides nothing.
+_REFITTED = 0.8
+# Of the leak that a release removes with next to no noise, this share came back on later rows.
+_COMES_BACK = 0.6
+_LITTLE_NOISE = 0.05  # as a share of the release's variance
+# The refitted score is also high by chance, so it counts for at most this many times what the other
+# attacks found in the design that hides nothing.
 _MOST_GROWTH = 3
 _FINER = 1.12  # for attackers with finer features than these
 _PERSISTENCES_PER_SAMPLE = 5  # the ratio in a first-order process
@@ -76,7 +79,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     is_quick = tau < level
     # The level starts from the training mean, as a publisher's does.
     means = running_means(sensors, tau, np.outer(sensors[0], is_quick))
-    model = LeakModel(means, public, private, quick, _plain(training.own, means.shape[1:]))
+    model = LeakModel(means, public, private, tau, _plain(training.own, means.shape[1:]))
     trials = Trials(private, tau)
     # A few rare events are a few samples, however many quiet rows lie between them.
     rarity = np.maximum((private**4).mean(axis=0) / _GAUSSIAN_KURTOSIS, 1)
@@ -84,27 +87,29 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
 
     unhidden = model.leak(model.most_accurate)
     targets = np.minimum(_SHARES[:, None] * min(unhidden.max(), _TOTAL_LEAK), unhidden)
-    weights, linear, trees, accuracy = [], [], {}, []
+    weights, linear, trees, noisiness, accuracy = [], [], {}, [], []
     for k, design in enumerate(model.designs(targets)):
         signal, noise = _parts(design, means)
         weights.append(design)
         linear.append(trials.linear(signal, noise))
         if k % _TREES_EVERY == 0:
             trees[k] = trials.nonlinear(signal, noise)
-        accuracy.append(_accuracy(signal, noise, public, tau, training.public_by_inputs))
+        variance = np.einsum("ksi,ij,ksj->k", noise, noise_covariance(tau), noise)
+        noisiness.append(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
+        accuracy.append(_accuracy(signal, variance, public, training.public_by_inputs))
         report(progress, (k + 1) / (len(targets) + 2))
     nonlinear = [
         np.interp(range(len(weights)), [*trees], q) for q in np.transpose([*trees.values()])
     ]
-    leak = _leak(np.array(linear), np.transpose(nonlinear), samples)
+    leak = _leak(np.array(linear), np.transpose(nonlinear), np.array(noisiness), samples)
     # A noisier design's score can dip by luck, so none counts as safer than those after it.
     leak[1:] = np.maximum.accumulate(leak[:0:-1])[::-1]
 
-    raw, silence = leak[0], _parts(0 * weights[0], means)
+    raw, (silence, no_noise) = leak[0], _parts(0 * weights[0], means)
     if None in training.own:
-        scores = trials.linear(public, silence[1]), trials.nonlinear(public, silence[1])
-        raw = _leak(np.array([scores[0]]), scores[1][None], samples)[0]
-    accuracy.append(_accuracy(*silence, public, tau, training.public_by_inputs))
+        scores = trials.linear(public, no_noise), trials.nonlinear(public, no_noise)
+        raw = _leak(np.array([scores[0]]), scores[1][None], np.zeros(1), samples)[0]
+    accuracy.append(_accuracy(silence, np.zeros(1), public, training.public_by_inputs))
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     known = training.private_by_inputs[:, None]
     return Tradeoff(
@@ -156,21 +161,25 @@ def _backcast(means: Array) -> Array:
     return np.tensordot(np.linalg.solve(normal, now.T), means, 1)
 
 
-def _leak(linear: Array, trees: Array, samples: Array) -> Array:
-    """Low, expected and high, as (designs, private, 3). The first design hides nothing."""
+def _leak(linear: Array, trees: Array, noisiness: Array, samples: Array) -> Array:
+    """Low, expected and high, as (designs, private, 3). The first design hides nothing.
+
+    `noisiness` is the noise's share of each release's variance, over all its columns.
+    """
     same_rows, other_rows, same_period = linear.transpose(1, 0, 2)
     found = np.maximum((same_rows + other_rows) / 2, trees)
-    feared = np.minimum(_REFITTED * same_period, _MOST_GROWTH * found[0])
+    removed = np.maximum(same_period[0] - same_period, 0)
+    back = _COMES_BACK * np.exp(-noisiness / _LITTLE_NOISE)[:, None] * removed
+    feared = np.minimum(_REFITTED * (same_period + back), _MOST_GROWTH * found[0])
     expected, luck = np.maximum.reduce([same_rows, _FINER * found, feared]), 1 / np.sqrt(samples)
     return np.stack([found - luck, expected, expected + luck], axis=-1).clip(0, 1)
 
 
-def _accuracy(signal: Array, noise: Array, public: Array, tau: Array, by_inputs: Array) -> Array:
+def _accuracy(signal: Array, noise_variance: Array, public: Array, by_inputs: Array) -> Array:
     """Each public column's R² in the worst period, in all, and in the best, as (public, 3)."""
-    variance = np.einsum("ksi,ij,ksj->k", noise, noise_covariance(tau), noise)
     error, total = (
         np.array([period.mean(axis=0) for period in np.array_split(each, _PERIODS)])
-        for each in ((signal - public) ** 2 + variance, public**2 + by_inputs + 1e-12)
+        for each in ((signal - public) ** 2 + noise_variance, public**2 + by_inputs + 1e-12)
     )
     each, overall = 1 - error / total, 1 - error.sum(axis=0) / total.sum(axis=0)
     return np.stack([each.min(axis=0), overall, each.max(axis=0)], axis=-1)

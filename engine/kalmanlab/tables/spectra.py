@@ -9,12 +9,12 @@ Someone who looks both back and ahead can treat each band on its own. From a rel
 - Each band in which the sensors outweigh the noise is charged for, since edges and bursts tell
   things that no covariance shows: the more so, the more the band's loudness follows q.
 
-A design's cost is its extra squared error, on the training rows and on a feared drift of the
-sensors' levels. Without the second, a release would stay behind when the season changes.
+A design's cost is its extra squared error: on the training rows, on a lasting shift of the sensors,
+without which a release would stay behind when the season changes, and on a wander of those that are
+not published, whose slow likeness to a public column in a short log is often chance.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,14 +28,16 @@ Complex = NDArray[np.complex128]
 _BLOCKS = 6  # of time, between which a covariance's spread is measured
 _SPREAD = 1.0  # the weight of that spread, which at 1 is an attacker who refits in each block
 _MISMATCH = 0.2  # by which each sensor's link to a private column may differ on later rows
-_BAND_RATIO = 1.6  # between the edges of a band
+_EDGE_RATIO = 1.6  # between one edge of a band and the next
 _NARROWEST_BAND = 3  # frequencies; with fewer, any two series would look alike
-_OPEN_BAND = 0.005  # the share of a private column's variance that an unmasked band is charged
+_OVERLAP = 2  # the bands that hold each frequency
+_OPEN_BAND = 0.015  # the share of a private column's variance that an unmasked band is charged
 _OPEN_LEVEL = 0.08  # more for the lowest band, as a level can follow a habit that the log misses
 _LOUDNESS = 0.25  # of what a band's loudness explains, as neighbouring bands tell much the same
 _RIDGE = 0.003  # pulls the weights towards reading the public sensor alone
 _OFFSET = 0.08  # the share of each sensor's variance between blocks that is feared as a new offset
-_DRIFT = 8.0  # how far their true levels may wander over the seasons, in the same units
+_DRIFT = 8.0  # how far their true levels may move over the seasons, in the same units
+_WANDER = 2.0  # and how far an unpublished sensor may stray in the time that the log spans
 _TAPER = 0.06  # of the rows, so that the jump from the last to the first is not taken for signal
 _STIFFNESS = 30.0  # of the penalty for exceeding a target, which holds it to within 2%
 _ITERATIONS = 150
@@ -46,14 +48,15 @@ class LeakModel:
     """The second moments of a training table, from which any design's cost and leak follow.
 
     `means` is (rows, sensors, time constants), and `plain` (public, sensors, time constants) reads
-    each public column from its own sensor, if it has one. Noise is added at `noise_scales`, which
-    are the first of those time constants.
+    each public column from its own sensor, if it has one. Noise is added at each time constant but
+    the last, which is the level's.
     """
 
     def __init__(
-        self, means: Array, public: Array, private: Array, noise_scales: Array, plain: Array
+        self, means: Array, public: Array, private: Array, time_constants: Array, plain: Array
     ) -> None:
         rows, _, scales = means.shape
+        noise_scales, unpublished = time_constants[:-1], ~plain.any(axis=(0, 2))
         features, plain = means.reshape(rows, -1), plain.reshape(len(plain), -1)
         levels = np.array([block.mean(axis=0) for block in np.array_split(means[..., 0], _BLOCKS)])
         self._shifts = np.kron(np.diag(levels.var(axis=0)), np.ones((scales, scales)))
@@ -62,6 +65,8 @@ class LeakModel:
         self._best = np.linalg.solve(self._normal, features.T @ public / rows + penalty @ plain.T).T
         # A sensor that is read alone is exact, and needs none of the others.
         self._best = np.where(plain.any(axis=1, keepdims=True), plain, self._best)
+        wander = np.diag(_WANDER * unpublished * levels.var(axis=0))
+        self._normal += np.kron(wander, wander_covariance(time_constants, rows))
         # In these coordinates, a design's extra squared error is its squared length.
         self._to_weights = np.linalg.inv(np.linalg.cholesky(self._normal))
         self._to_noise = np.linalg.inv(np.linalg.cholesky(noise_covariance(noise_scales)))
@@ -69,7 +74,7 @@ class LeakModel:
         self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, private.shape[1])
         self._scales = scales
         self._unused = ~features.any(axis=0)
-        self._charges = _OPEN_BAND + _LOUDNESS * _told_by_loudness(public, private)
+        self._charges = (_OPEN_BAND + _LOUDNESS * _told_by_loudness(public, private)) / _OVERLAP
         self._charges[0] += _OPEN_LEVEL
 
     @property
@@ -155,6 +160,13 @@ class LeakModel:
         return leak, 2 * by_signal.real.sum(axis=0), 2 * by_noise
 
 
+def wander_covariance(time_constants: Array, lasting: float) -> Array:
+    """The covariance between the running means of a first-order process of unit variance."""
+    kept = (1 - 1 / time_constants) * (1 - 1 / lasting)
+    carried = kept / (1 - kept)
+    return noise_covariance(time_constants) * (1 + carried + carried[:, None])
+
+
 def _band_moments(
     means: Array, private: Array, noise_scales: Array
 ) -> tuple[Complex, Complex, Complex]:
@@ -174,10 +186,10 @@ def _band_moments(
     X[0], Q[0] = X[0] / np.sqrt(2), Q[0] / np.sqrt(2)
     keep, delay = 1 - 1 / noise_scales, np.exp(-2j * np.pi * np.arange(len(X)) / rows)
     E = np.sqrt(2 / rows) * (1 - keep) / (1 - keep * delay[:, None])
-    edges = _band_edges(len(X))
     each_sensor = np.repeat(np.eye(sensors), scales, axis=1)
     signal, noise, cross = [], [], []
-    for x, q, e in zip(*(np.split(each, edges[1:-1]) for each in (X, Q, E)), strict=True):
+    for band in _bands(len(X)):
+        x, q, e = X[band], Q[band] / np.sqrt(_OVERLAP), E[band]
         signal.append(x.T @ x.conj())
         noise.append(e.T @ e.conj())
         # The band, back in time at a low rate, so that it can be cut into blocks.
@@ -194,11 +206,17 @@ def _band_moments(
     return np.array(signal), np.array(noise), np.array(cross)
 
 
-def _band_edges(frequencies: int) -> list[int]:
-    edges = [0]
-    while max(edges[-1] + 2 * _NARROWEST_BAND, edges[-1] * _BAND_RATIO**1.5) < frequencies:
-        edges.append(max(edges[-1] + _NARROWEST_BAND, int(edges[-1] * _BAND_RATIO)))
-    return [*edges, frequencies]
+def _bands(frequencies: int) -> list[slice]:
+    """Wide bands that overlap.
+
+    In narrow ones the spread between blocks is mostly chance, which only noise can lower. In wide
+    ones that do not overlap, a design passes by leaking with opposite signs in the two halves.
+    """
+    edges = [0] * _OVERLAP
+    while max(edges[-1] + 2 * _NARROWEST_BAND, edges[-1] * _EDGE_RATIO**1.5) < frequencies:
+        edges.append(max(edges[-1] + _NARROWEST_BAND, int(edges[-1] * _EDGE_RATIO)))
+    edges += [frequencies] * _OVERLAP
+    return [*map(slice, edges, edges[_OVERLAP:])]
 
 
 def _told_by_loudness(public: Array, private: Array) -> Array:
@@ -210,12 +228,12 @@ def _told_by_loudness(public: Array, private: Array) -> Array:
     rows = len(public)
     X = fft.rfft(public - np.linspace(public[0], public[-1], rows), axis=0)
     windows, told = [*map(persistence, private.T)], []
-    for low, high in pairwise(_band_edges(len(X))):
-        envelope = np.abs(fft.ifft(X[low:high], rows, axis=0))
+    for band in _bands(len(X)):
+        envelope = np.abs(fft.ifft(X[band], rows, axis=0))
         for q, window in zip(private.T, windows, strict=True):
             ranks = rankdata(uniform_filter1d(envelope, window, axis=0), axis=0)
             best = np.square(correlation(np.cov(q, ranks.T))[1][0, 1:]).max()
-            told.append(best - 1 / min(high - low, rows / (3 * window)))
+            told.append(best - 1 / min(band.stop - band.start, rows / (3 * window)))
     return np.maximum(told, 0).reshape(-1, len(windows))
 
 

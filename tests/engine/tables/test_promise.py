@@ -102,6 +102,20 @@ def test_a_column_that_leaks_nothing_is_published_nearly_untouched(seed):
     assert measure(policy, table[:6000], table[6000:])[0] >= 0.98
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cancellation_stays_in_range_when_the_secrets_effect_grows(seed):
+    rng = np.random.default_rng(seed)
+    q, effect = wander(rng, 18_000, 10), np.repeat([0.8, 0.9], [12_000, 6000])
+    table = pd.DataFrame({"total": wander(rng, 18_000, 10) + effect * q, "q": q})
+    training, later = table[:12_000], table[12_000:]
+    assert attack(training[["total"]], training["q"], later[["total"]], later["q"]) > 0.35
+    policy = kl.protect_table(training, sensors=["total", "q"], public="total", private="q")
+    kept, leaked = mean_of_draws(policy, training, later, draws=2)
+    assert leaked <= policy.private_range["q"][1]
+    # Scaling the column and adding noise, with no cancelling, keeps about half at this leak.
+    assert kept >= 0.7
+
+
 def test_an_estimate_leaks_no_more_than_the_true_column():
     rng = np.random.default_rng(0)
     p, q = wander(rng, 15_000, 5), wander(rng, 15_000, 5)

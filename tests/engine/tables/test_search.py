@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.masking import running_means
-from kalmanlab.tables.spectra import LeakModel, persistence
+from kalmanlab.tables.spectra import LeakModel, _bands, persistence, wander_covariance
 from kalmanlab.tables.trials import Trials
 
 TAU = np.array([1.0, 3, 10])
@@ -48,3 +48,17 @@ def test_persistence_is_that_of_a_first_order_process():
     noise = np.random.default_rng(0).normal(size=(400_000, 1))
     series = running_means(noise, np.array([100.0]), np.zeros(1)).ravel()
     assert persistence(series) == pytest.approx(-100 * np.log(0.7), rel=0.1)
+
+
+@pytest.mark.parametrize("lasting", [1, 4, 30])
+def test_the_covariance_of_a_wander_is_that_of_a_simulated_one(lasting):
+    noise = np.random.default_rng(0).normal(size=(400_000, 1))
+    series = running_means(noise, np.array([float(lasting)]), np.zeros(1))[..., 0]
+    means = running_means(series / series.std(), TAU, np.zeros(1))[:, 0]
+    np.testing.assert_allclose(wander_covariance(TAU, lasting), np.cov(means.T), atol=0.01)
+
+
+def test_every_frequency_is_in_two_bands():
+    for frequencies in range(1, 600):
+        held = np.concatenate([np.arange(frequencies)[band] for band in _bands(frequencies)])
+        assert np.bincount(held).tolist() == [2] * frequencies
