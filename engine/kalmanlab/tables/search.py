@@ -27,7 +27,7 @@ _BACKCAST_RIDGE = 0.01
 _PERIODS = 6  # whose accuracies give the range
 # A design suits its training rows best. Measured shifts of the low, expected and high R² on later
 # rows, in units of R² (1 - R²) / √samples.
-_SHIFTS = np.array([-10, -2.5, 3])
+_SHIFTS = np.array([-13, -2.5, 3])
 
 # On real logs, later attacks seldom passed this share of the score of an attacker who is refitted
 # in each period and scored there.
