@@ -16,6 +16,7 @@ from kalmanlab.privacy import Compression, Release
 from kalmanlab.system import System
 from kalmanlab.tables import Policy, Publisher
 from kalmanlab.tables.publishing.guard import Limits
+from kalmanlab.tables.publishing.substitutes import Substitutes
 from kalmanlab.tables.tradeoff import Tradeoff
 
 # Version 2 only added to version 1, whose files are therefore read as they are.
@@ -34,6 +35,7 @@ _KINDS: dict[str, type] = {
     "publisher": Publisher,
     "tradeoff": Tradeoff,
     "limits": Limits,
+    "substitutes": Substitutes,
 }
 _DEEPEST = 4  # a publisher holds a policy, which holds a release, which holds a system
 

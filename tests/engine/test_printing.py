@@ -14,7 +14,7 @@ from kalmanlab.doubts import collected_doubts
 from support import random_system
 
 MOST_LINES, MOST_CHARACTERS = 40, 3000  # a screenful
-INTERNAL = {"Tradeoff", "Limits"}  # a policy keeps these for its own use
+INTERNAL = {"Tradeoff", "Limits", "Substitutes"}  # a policy keeps these for its own use
 
 
 def of_systems():

@@ -20,7 +20,8 @@ from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
 from kalmanlab.tables.masking import LONGEST_BRIDGE, rows_since
 from kalmanlab.tables.policy import Policy, Roles, as_roles
-from kalmanlab.tables.publishing.guard import learn_limits
+from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
+from kalmanlab.tables.publishing.substitutes import learn_substitutes
 from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.search import Training, search
 from kalmanlab.tables.selection import forward_selection
@@ -148,6 +149,14 @@ def fit_table(
     R = _SENSOR_NOISE * np.eye(len(C))
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
     tradeoff = _search(residual, used, columns, roles, progress)
+    limits = learn_limits(readings, timing.dt if timing.dated else None)
+    # An estimate of a published sensor or of an input could tell what its readings did not.
+    replaceable = [names[k] not in roles["public"] + roles["inputs"] for k in read]
+    substitutes = learn_substitutes(
+        (readings - center[read]) / scale[read],
+        longest_rests(readings, limits) * replaceable,
+        tradeoff.time_constants,
+    )
     report(progress, 1.0)
     policy = Policy(
         tradeoff=tradeoff,
@@ -162,7 +171,8 @@ def fit_table(
         time=timing.column,
         dt=timing.dt,
         dated=bool(timing.dated),
-        limits=learn_limits(readings, timing.dt if timing.dated else None),
+        limits=limits,
+        substitutes=substitutes,
         notes=tuple(notes),
     )
     return replace(policy, hide=policy.highest_hide)

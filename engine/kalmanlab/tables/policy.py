@@ -23,6 +23,7 @@ from kalmanlab.tables.promise import cautions
 from kalmanlab.tables.publishing.guard import Guard, Limits, assumed_limits
 from kalmanlab.tables.publishing.pipeline import Pipeline
 from kalmanlab.tables.publishing.publisher import Publisher, publish_whole
+from kalmanlab.tables.publishing.substitutes import Substitutes
 from kalmanlab.tables.publishing.timeline import Timing
 from kalmanlab.tables.tradeoff import EXPECTED, HIGH, LOW, NEGLIGIBLE, Tradeoff
 from kalmanlab.words import quoted
@@ -59,8 +60,9 @@ class Policy(Displayed):
         The column that is passed through beside the estimates.
     dt : float or None
         The step between the training rows' times, if they had one: in seconds if `dated`.
-    limits
-        What a healthy reading of each sensor and input is like.
+    limits, substitutes
+        What a healthy reading of each sensor and input is like, and how to estimate a sensor that
+        rests for longer than it did in training.
     notes : tuple of str
         What the fit had to work around.
     """
@@ -82,6 +84,7 @@ class Policy(Displayed):
     dt: float | None = None
     dated: bool = False
     limits: Limits | None = None
+    substitutes: Substitutes | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(as_roles(self.sensors, self.public, self.private, self.inputs))
@@ -262,6 +265,7 @@ class Policy(Displayed):
         return Pipeline(
             rule=rule,
             guard=Guard(self.sensors + self.inputs, limits, watched),
+            substitutes=self.substitutes,
             public=self.public,
             roles=self.columns + self.inputs,
             timing=timing,
@@ -277,10 +281,12 @@ class Policy(Displayed):
         if not isinstance(self.dated, bool):
             raise InputError(f"dated is {quoted(self.dated)}; expected True or False")
         count = len(self.sensors + self.inputs)
-        if self.limits is not None and (
-            not isinstance(self.limits, Limits) or len(self.limits.low) != count
-        ):
-            raise InputError(f"limits is malformed; expected a policy's own, for {count} columns")
+        for name, kind in (("limits", Limits), ("substitutes", Substitutes)):
+            each = getattr(self, name)
+            if each is not None and (not isinstance(each, kind) or len(each.low) != count):
+                raise InputError(
+                    f"{name} is malformed; expected a policy's own, for {count} columns"
+                )
 
     def _check_release(self) -> None:
         release = self.release

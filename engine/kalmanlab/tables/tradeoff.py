@@ -1,14 +1,13 @@
 """Every design that one search found, with what each can be expected to leak and to keep."""
 
-from dataclasses import dataclass, fields
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from kalmanlab.checks import Array, as_array, frozen
+from kalmanlab.checks import Array
 from kalmanlab.errors import InputError
 from kalmanlab.tables.masking import Masking, noise_sources
+from kalmanlab.tables.records import ArrayRecord
 
 LOW, EXPECTED, HIGH = range(3)
 NEGLIGIBLE = 1e-6  # as a share of a column's variance
@@ -16,7 +15,7 @@ _TIE = 0.02  # leaks that are closer than this cannot be told apart
 
 
 @dataclass(frozen=True, eq=False)
-class Tradeoff:
+class Tradeoff(ArrayRecord):
     """Designs from the most accurate to one that reads no sensor. A policy holds them all.
 
     Attributes
@@ -42,8 +41,7 @@ class Tradeoff:
     samples: Array
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            vars(self)[each.name] = frozen(as_array(each.name, getattr(self, each.name)).copy())
+        super().__post_init__()
         if self.weights.ndim != 4 or not self.weights.size:
             raise InputError(f"weights has shape {self.weights.shape}; expected four axes")
         designs, public, channels, scales = self.weights.shape
@@ -57,9 +55,7 @@ class Tradeoff:
             "raw_leak": (private,),
             "samples": (private,),
         }
-        for name, shape in shapes.items():
-            if (found := getattr(self, name).shape) != shape:
-                raise InputError(f"{name} has shape {found}; expected {shape}")
+        self._require_shapes(shapes)
         if self.time_constants.min() < 1 or self.warm_up.min() < 0:
             raise InputError("time_constants or warm_up is too small; expected at least 1 and 0")
 
@@ -81,7 +77,3 @@ class Tradeoff:
     def masking(self, design: int) -> Masking:
         warm_up = float(self.warm_up[design])
         return Masking(self.time_constants, self.weights[design], warm_up, self.backcast)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Copies go through the constructor, so that their arrays are read-only too.
-        return partial(Tradeoff, **{f.name: getattr(self, f.name) for f in fields(self)}), ()

@@ -1,16 +1,14 @@
 """Tell which readings are not to be trusted, by what the training rows were like."""
 
-from dataclasses import dataclass, fields
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name, Rows, as_array, frozen
-from kalmanlab.errors import InputError
+from kalmanlab.checks import Array, Name, Rows
 from kalmanlab.tables.columns import Mask, forward_filled
 from kalmanlab.tables.masking import LONGEST_BRIDGE, State, rows_since
 from kalmanlab.tables.publishing.faults import Faults
+from kalmanlab.tables.records import ArrayRecord
 
 _MARGIN = 2  # training ranges past either end: room for another season, but not for a code
 _RUN_FACTOR = 4  # times the longest run of one value in training
@@ -27,7 +25,7 @@ _UNKNOWN_RUN = 300  # rows: a day at five minutes a row
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class Limits(ArrayRecord):
     """What a healthy reading is like. Each field has an entry for each sensor, then each input.
 
     Attributes
@@ -48,22 +46,24 @@ class Limits:
     longest_rest: Array
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            array = vars(self)[each.name] = frozen(
-                as_array(each.name, getattr(self, each.name)).copy()
-            )
-            if array.shape != (expected := (self.low.size,)):
-                raise InputError(f"{each.name} has shape {array.shape}; expected {expected}")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Copies go through the constructor, so that their arrays are read-only too.
-        return partial(Limits, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+        super().__post_init__()
+        self._require_shapes(dict.fromkeys(vars(self), (self.low.size,)))
 
 
 def learn_limits(values: Array, seconds: float | None) -> Limits:
     """From training columns with no wild cells. `seconds` is their step, if that is known."""
     holiday = _HOLIDAY_SECONDS / seconds if seconds else _HOLIDAY_ROWS
     return Limits(*np.transpose([_limits_of(each[~np.isnan(each)], holiday) for each in values.T]))
+
+
+def longest_rests(values: Array, limits: Limits) -> Array:
+    """The most rows for which each training column rested at one value: 0 if it never rests."""
+    longest = np.zeros(values.shape[1])
+    for k, column in enumerate(values.T):
+        levels, runs = _runs(column[~np.isnan(column)])
+        resting = (levels <= limits.floor[k]) | (levels >= limits.ceiling[k])
+        longest[k] = runs[resting].max(initial=0)
+    return longest
 
 
 def assumed_limits(center: Array, scale: Array, is_input: Mask) -> Limits:
@@ -85,12 +85,17 @@ def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
         floor = least + _NEAR_FLOOR * span
     if np.mean(column == most) >= _FLOOR_SHARE:
         ceiling = most
-    starts = np.flatnonzero(np.diff(column, prepend=np.nan))
-    runs = np.diff(starts, append=len(column))
-    moving = (column[starts] > floor) & (column[starts] < ceiling)
+    levels, runs = _runs(column)
+    moving = (levels > floor) & (levels < ceiling)
     longest_run = max(_SHORTEST_STUCK, _RUN_FACTOR * runs[moving].max(initial=0))
     longest_rest = max(longest_run, _RUN_FACTOR * runs.max(), round(holiday))
     return low, high, floor, ceiling, longest_run, longest_rest
+
+
+def _runs(column: Array) -> tuple[Array, Rows]:
+    """The value and the length of each run of equal readings."""
+    starts = np.flatnonzero(np.diff(column, prepend=np.nan))
+    return column[starts], np.diff(starts, append=len(column))
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +109,10 @@ class Guard:
     def start(self) -> State:
         return {name: np.zeros(len(self.names)) for name in ("value", "run", "missing_for")}
 
-    def run(self, state: State, values: Array, rows: Rows, faults: Faults) -> tuple[Array, State]:
-        """The values with NaN where they are not trusted, and the state after them."""
+    def run(
+        self, state: State, values: Array, rows: Rows, faults: Faults
+    ) -> tuple[Array, Array, State]:
+        """The values with NaN where untrusted, the rows that each has rested for, and the state."""
         limits, missing = self.limits, np.isnan(values)
         outside = (values < limits.low) | (values > limits.high)
         values = np.where(outside, np.nan, values)
@@ -124,4 +131,5 @@ class Guard:
             for fault, found, length in (("stuck", stuck, run), ("dead", dead, missing_for)):
                 faults.add(fault, self.names[k], rows[found[:, k]], length[found[:, k], k])
         values[stuck] = np.nan
-        return values, {"value": latest[-1], "run": run[-1], "missing_for": missing_for[-1]}
+        after = {"value": latest[-1], "run": run[-1], "missing_for": missing_for[-1]}
+        return values, np.where(resting & ~stuck, run, 0), after

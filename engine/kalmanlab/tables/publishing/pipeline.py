@@ -1,4 +1,4 @@
-"""From readings to published values, a bounded block at a time: guard, inputs, rule, units."""
+"""From readings to published values, a bounded block at a time."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from kalmanlab.tables.columns import Mask, forward_filled
 from kalmanlab.tables.masking import Noise, Rule, State
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.guard import Guard
+from kalmanlab.tables.publishing.substitutes import Substitutes
 from kalmanlab.tables.publishing.timeline import Timing
 from kalmanlab.tables.response import driven_part
 
@@ -31,6 +32,7 @@ class Pipeline:
 
     rule: Rule
     guard: Guard
+    substitutes: Substitutes | None
     public: tuple[Name, ...]
     roles: tuple[Name, ...]
     timing: Timing
@@ -41,7 +43,7 @@ class Pipeline:
 
     def start(self, noise: Noise) -> States:
         lags, _, inputs = self.response.shape
-        return {
+        state = {
             "guard": self.guard.start(),
             "rule": self.rule.start(noise),
             "edges": {
@@ -50,6 +52,7 @@ class Pipeline:
                 "published": self.center[-len(self.public) :],
             },
         }
+        return state | ({"substitutes": self.substitutes.start()} if self.substitutes else {})
 
     def run(
         self, state: States, values: Array, steps: Rows, rows: Rows, noise: Noise, faults: Faults
@@ -60,13 +63,21 @@ class Pipeline:
         published[0] = state["edges"]["published"]
         if read.any():
             rows, places = rows[read], np.cumsum(steps[read]) - 1
-            values, state["guard"] = self.guard.run(state["guard"], values[read], rows, faults)
+            values, rested, state["guard"] = self.guard.run(
+                state["guard"], values[read], rows, faults
+            )
             z = np.where(self.guard.watched, (values - self.center[:width]) / self.scale[:width], 0)
             # A gap is played out as rows of missing cells.
             for start in range(0, places[-1] + 1, BLOCK):
                 first, stop = np.searchsorted(places, [start, start + BLOCK])
                 block = np.full((min(BLOCK, places[-1] + 1 - start), width), np.nan)
                 block[real := places[first:stop] - start] = z[first:stop]
+                if self.substitutes:
+                    rests = np.zeros(block.shape)
+                    rests[real] = rested[first:stop]
+                    block, state["substitutes"] = self.substitutes.run(
+                        state["substitutes"], block, rests
+                    )
                 estimate, fell_back = self._advance(state, block, noise)
                 published[1:][first:stop] = (
                     self.center[width:] + self.scale[width:] * estimate[real]
