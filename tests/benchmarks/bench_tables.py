@@ -1,6 +1,7 @@
 """What policies promise and leak on real recordings, and the cost of designing and publishing."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from measure import best_time, peak_memory, print_table
@@ -75,6 +76,25 @@ def promises():
     print_table("R² at hide = 0.8", (*header, "rivals that win"), rows)
 
 
+def mean_attack(policy, earlier, later):
+    audits = (kl.audit_table(policy, earlier, later, seed=k, rivals=False) for k in range(4))
+    return np.mean([audit.worst for audit in audits])
+
+
+def failures():
+    """Each sensor that can be estimated reads 0 in turn, throughout the later rows."""
+    rows = []
+    for name, (earlier, later, sensors, public, private) in recordings().items():
+        policy = kl.protect_table(earlier, sensors=sensors, public=public, private=private)
+        healthy = mean_attack(policy, earlier, later)
+        for sensor, rest in zip(policy.sensors, policy.substitutes.usual_rest, strict=True):
+            if rest and sensor != private:
+                failed = later.assign(**{sensor: 0.0})
+                believed = mean_attack(replace(policy, substitutes=None), earlier, failed)
+                rows.append((name, sensor, healthy, believed, mean_attack(policy, earlier, failed)))
+    print_table("A sensor fails to 0", ("task", "sensor", "healthy", "believed", "estimated"), rows)
+
+
 def scaling():
     log, rows = kl.example_table(days=3500), []
     for count in (10_000, 100_000, 1_000_000):
@@ -96,6 +116,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     if RECORDINGS.exists():
         promises()
+        failures()
     else:
         print("\nThe real recordings are not present.")
     scaling()
