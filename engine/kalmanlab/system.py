@@ -1,13 +1,13 @@
 """The linear dynamical system that every algorithm takes or returns."""
 
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kalmanlab.checks import Array, as_array, as_count, as_covariance, as_number, frozen
+from kalmanlab.copying import field_values, through_constructor
 from kalmanlab.display import Displayed
 from kalmanlab.errors import InputError
 from kalmanlab.transfer import invariant_zeros, steady_gain
@@ -130,7 +130,7 @@ class System(Displayed):
         System
             This one is unchanged.
         """
-        return System(**(_fields(self) | changes))
+        return System(**(field_values(self) | changes))
 
     def markov(self, count: int) -> Array:
         """The impulse response D, CB, CAB, ..., which are the Markov parameters.
@@ -196,16 +196,17 @@ class System(Displayed):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, System):
             return NotImplemented
-        theirs = _fields(other)
-        return all(np.array_equal(value, theirs[name]) for name, value in _fields(self).items())
+        theirs = field_values(other)
+        return all(
+            np.array_equal(value, theirs[name]) for name, value in field_values(self).items()
+        )
 
     def __hash__(self) -> int:
         # Adding zero makes -0.0 hash like the 0.0 that it equals.
         return hash(((self.A + 0).tobytes(), (self.C + 0).tobytes(), self.dt))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Copies go through the constructor, so that their arrays are read-only too.
-        return partial(System, **_fields(self)), ()
+        return through_constructor(System, self)
 
     def __repr__(self) -> str:
         varying = f", time-varying {', '.join(self.time_varying)}" if self.time_varying else ""
@@ -280,10 +281,6 @@ def noise_covariance(system: System, steps: int, *, start: int = 0) -> Array:
 
 def _largest_first(roots: NDArray[Any]) -> NDArray[np.complex128]:
     return roots.astype(np.complex128)[np.lexsort((-roots.imag, -np.abs(roots)))]
-
-
-def _fields(system: System) -> dict[str, Any]:
-    return {field.name: getattr(system, field.name) for field in fields(system)}
 
 
 def _sizes(given: dict[str, Array]) -> dict[str, int]:

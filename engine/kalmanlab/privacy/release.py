@@ -2,8 +2,8 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from kalmanlab.checks import (
     as_series,
     frozen,
 )
+from kalmanlab.copying import through_constructor
 from kalmanlab.display import Displayed
 from kalmanlab.errors import EXPECTED_ERRORS, InputError
 from kalmanlab.kalman.steady import require_steady_state, visible_part
@@ -227,8 +228,7 @@ class Release(Displayed):
         return replace(self, **changes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Copies go through the constructor, so that their arrays are read-only too.
-        return partial(Release, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+        return through_constructor(Release, self)
 
     def __repr__(self) -> str:
         figures = ""

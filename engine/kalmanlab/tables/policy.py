@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kalmanlab import doubts
 from kalmanlab.checks import Array, Name, Seed, as_array, as_count, as_number, frozen
+from kalmanlab.copying import through_constructor
 from kalmanlab.display import Displayed
 from kalmanlab.errors import InputError
 from kalmanlab.privacy import Release, empty_release
@@ -236,8 +236,7 @@ class Policy(Displayed):
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Copies go through the constructor, so that their arrays are read-only too.
-        return partial(Policy, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+        return through_constructor(Policy, self)
 
     def __repr__(self) -> str:
         roles = (f"{role}={list(getattr(self, role))}" for role in ("sensors", "public", "private"))

@@ -1,10 +1,10 @@
 """The base of the bundles of arrays that a policy keeps, saves and loads."""
 
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any
 
 from kalmanlab.checks import as_array, frozen
+from kalmanlab.copying import through_constructor
 from kalmanlab.errors import InputError
 
 
@@ -17,8 +17,7 @@ class ArrayRecord:
             vars(self)[each.name] = frozen(as_array(each.name, getattr(self, each.name)).copy())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Copies go through the constructor, so that their arrays are read-only too.
-        return partial(type(self), **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+        return through_constructor(type(self), self)
 
     def _require_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
         for name, shape in shapes.items():
