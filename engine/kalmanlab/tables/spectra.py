@@ -14,14 +14,15 @@ without which a release would stay behind when the season changes, and on a wand
 not published, whose slow likeness to a public column in a short log is often chance.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kalmanlab.checks import Array
 from kalmanlab.linalg import correlation
-from kalmanlab.tables.masking import noise_covariance, noise_sources
+from kalmanlab.tables.masking import Mask, noise_covariance, noise_sources
+from kalmanlab.tables.samples import persistence
 
 Complex = NDArray[np.complex128]
 
@@ -34,6 +35,7 @@ _OVERLAP = 2  # the bands that hold each frequency
 _OPEN_BAND = 0.015  # the share of a private column's variance that an unmasked band is charged
 _OPEN_LEVEL = 0.08  # more for the lowest band, as a level can follow a habit that the log misses
 _LOUDNESS = 0.25  # of what a band's loudness explains, as neighbouring bands tell much the same
+_LOUDER = 1.14  # the factor on that, at each design whose loudness still tells too much
 _RIDGE = 0.003  # pulls the weights towards reading the public sensor alone
 _OFFSET = 0.08  # the share of each sensor's variance between blocks that is feared as a new offset
 _DRIFT = 8.0  # how far their true levels may move over the seasons, in the same units
@@ -49,11 +51,18 @@ class LeakModel:
 
     `means` is (rows, sensors, time constants), and `plain` (public, sensors, time constants) reads
     each public column from its own sensor, if it has one. Noise is added at each time constant but
-    the last, which is the level's.
+    the last, which is the level's. A private column also counts once more at each of the `delays`,
+    where its phase would turn so fast within a band that the covariance vanished.
     """
 
     def __init__(
-        self, means: Array, public: Array, private: Array, time_constants: Array, plain: Array
+        self,
+        means: Array,
+        public: Array,
+        private: Array,
+        time_constants: Array,
+        plain: Array,
+        delays: Sequence[int] = (),
     ) -> None:
         rows, _, scales = means.shape
         noise_scales, unpublished = time_constants[:-1], ~plain.any(axis=(0, 2))
@@ -70,11 +79,13 @@ class LeakModel:
         # In these coordinates, a design's extra squared error is its squared length.
         self._to_weights = np.linalg.inv(np.linalg.cholesky(self._normal))
         self._to_noise = np.linalg.inv(np.linalg.cholesky(noise_covariance(noise_scales)))
-        self._signal, self._noise, self._cross = _band_moments(means, private, noise_scales)
-        self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, private.shape[1])
+        paths = np.stack([np.roll(private, each, 0) for each in (0, *delays)], -1).reshape(rows, -1)
+        self._signal, self._noise, self._cross = _band_moments(means, paths, noise_scales)
+        self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, paths.shape[1])
         self._scales = scales
         self._unused = ~features.any(axis=0)
-        self._charges = (_OPEN_BAND + _LOUDNESS * _told_by_loudness(public, private)) / _OVERLAP
+        self._loudness = _LOUDNESS * _told_by_loudness(public, private) / _OVERLAP
+        self._charges = _OPEN_BAND / _OVERLAP + self._loudness
         self._charges[0] += _OPEN_LEVEL
 
     @property
@@ -103,6 +114,11 @@ class LeakModel:
             options = {"maxiter": _ITERATIONS}
             x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=options).x
             yield self._weights(x)
+
+    def charge_more_for_loudness(self, private: Mask) -> None:
+        """Make the next `designs` spend more noise on the bands whose loudness follows these."""
+        more = (_LOUDER - 1) * private * self._loudness
+        self._loudness, self._charges = self._loudness + more, self._charges + more
 
     def _fear_drift(self, drift: float, signal: Array) -> None:
         """Change to the coordinates whose cost counts this drift, and move `signal` to them."""
@@ -235,12 +251,3 @@ def _told_by_loudness(public: Array, private: Array) -> Array:
             best = np.square(correlation(np.cov(q, ranks.T))[1][0, 1:]).max()
             told.append(best - 1 / min(band.stop - band.start, rows / (3 * window)))
     return np.maximum(told, 0).reshape(-1, len(windows))
-
-
-def persistence(series: Array) -> int:
-    """The lag at which a series' autocorrelation has fallen to 0.7."""
-    from scipy.signal import correlate
-
-    centred = series - series.mean()
-    lagged = correlate(centred, centred, method="fft")[len(series) - 1 :]
-    return max(1, int(np.argmax(lagged < 0.7 * lagged[0])))

@@ -5,7 +5,7 @@ wrong the next. The linear attack takes the noise's exact covariance instead, an
 from several draws at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,13 +13,18 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.columns import thinned, window_means
+from kalmanlab.tables.delays import FARTHEST, delayed_features
 from kalmanlab.tables.features import (
     boosted_trees,
     linear_features,
+    loudness_features,
     roughness_features,
     shape_features,
+    texture_features,
 )
 from kalmanlab.tables.masking import running_means
+
+Learner = Callable[[Array, Array, Array], Array]  # known features, their targets, other features
 
 _BLOCKS = 12  # of time, which are left out in turn
 _FOLDS = 3  # for the trees, each of every third block
@@ -28,7 +33,8 @@ _LINEAR_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
 _RIDGE = 1e-3  # of each channel's variance
 _DRAWS, _ROWS_A_DRAW, _ROUNDS, _BINS = 4, 1000, 20, 32
-_REACH = 601  # rows that a feature sees each way
+_FOR_TREES = linear_features, shape_features
+_FOR_LINES = (roughness_features, loudness_features), (texture_features,)
 _DECAY = 4  # time constants, after which the variance left of an impulse is 0.03%
 
 
@@ -40,22 +46,34 @@ class LinearScores(NamedTuple):
     same_period: Array  # refitted in each third, as one who has recent labels could
 
 
+class NonlinearScores(NamedTuple):
+    """The squared correlation of each private column with guesses from other blocks."""
+
+    trees: Array
+    lines: Array  # through loudness or texture: among many features, trees miss a faint signal
+
+    @property
+    def best(self) -> Array:
+        return np.maximum(self.trees, self.lines)
+
+
 class Trials:
     """A design is its `signal`, (rows, public), and its noise's weights N, as in `Masking`."""
 
-    def __init__(self, private: Array, time_constants: Array) -> None:
+    def __init__(self, private: Array, time_constants: Array, delays: Sequence[int] = ()) -> None:
+        self._delays = delays
         self._private = private
         self._time_constants = time_constants
         self._rows = thinned(np.arange(len(private)), _LINEAR_ROWS)
-        impulse = np.zeros((int(_DECAY * time_constants.max()) + 2 * _REACH, 1))
-        impulse[_REACH] = 1
+        impulse = np.zeros((int(_DECAY * time_constants.max()) + 2 * FARTHEST + 2, 1))
+        impulse[FARTHEST + 1] = 1
         response = running_means(impulse, time_constants, np.zeros(1))[:, 0]
-        seen = _regressors(response, np.arange(len(response)))
+        seen = self._regressors(response, np.arange(len(response)))
         seen = seen.reshape(len(seen), -1, len(time_constants))
         self._noise = np.tensordot(seen, seen, (0, 0))  # of the features of each running mean
 
     def linear(self, signal: Array, N: Array) -> LinearScores:
-        X = _regressors(signal, self._rows)
+        X = self._regressors(signal, self._rows)
         noise = np.einsum("asi,wivj,bsj->wavb", N, self._noise, N, optimize=True)
         noise = noise.reshape(X.shape[1], -1)
         ridge = np.diag(_RIDGE * (X.var(axis=0) + noise.diagonal()) + 1e-12)
@@ -84,44 +102,34 @@ class Trials:
             r_squared(periods, periods, periods),
         )
 
-    def nonlinear(self, signal: Array, N: Array) -> Array:
-        """The squared correlation of each private column with guesses from other blocks.
-
-        They come from trees, or from a line through the roughness if that is better: among so many
-        features, trees miss much of a faint signal.
-        """
+    def nonlinear(self, signal: Array, N: Array) -> NonlinearScores:
         from scipy.stats import rankdata
 
         rng, tau = np.random.default_rng(0), self._time_constants
-        rows, seen, rough = [], [], []
+        rows, releases = [], []
         for _ in range(_DRAWS):
             draws = rng.standard_normal((len(signal) + int(_DECAY * tau.max()), N.shape[1]))
             bank = running_means(draws, tau, np.zeros(1))[-len(signal) :]
-            release = signal + np.tensordot(bank, N, ([1, 2], [1, 2]))
+            releases.append(signal + np.tensordot(bank, N, ([1, 2], [1, 2])))
             rows.append(rng.integers(len(signal), size=_ROWS_A_DRAW))
-            seen.append(
-                np.hstack([view(release, rows[-1]) for view in (linear_features, shape_features)])
-            )
-            rough.append(roughness_features(release, rows[-1]))
-        # Binning once serves every fold, and is a third of a fit.
-        X, R = (
-            np.ceil(rankdata(np.vstack(each), axis=0) * _BINS / (_DRAWS * _ROWS_A_DRAW))
-            for each in (seen, rough)
-        )
         at = np.concatenate(rows)
         folds = at * _BLOCKS // len(signal) % _FOLDS
-        trees = partial(boosted_trees, rounds=_ROUNDS)
-        return np.array(
-            [
-                max(_score(trees, X, q, folds), _score(_line, R, q, folds))
-                for q in self._private[at].T
-            ]
+
+        def scores(learner: Learner, views: Sequence[Callable[[Array, Rows], Array]]) -> Array:
+            X = np.hstack([np.vstack([*map(view, releases, rows)]) for view in views])
+            # Binning once serves every fold, and is a third of a fit.
+            X = np.ceil(rankdata(X, axis=0) * _BINS / len(X))
+            return np.array([_score(learner, X, q, folds) for q in self._private[at].T])
+
+        return NonlinearScores(
+            scores(partial(boosted_trees, rounds=_ROUNDS), _FOR_TREES),
+            np.max([scores(_line, views) for views in _FOR_LINES], axis=0),
         )
 
-
-def _regressors(series: Array, rows: Rows) -> Array:
-    near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]
-    return np.hstack([linear_features(series, rows), np.hstack(near).reshape(len(rows), -1)])
+    def _regressors(self, series: Array, rows: Rows) -> Array:
+        near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]
+        far = delayed_features(series, rows, self._delays)
+        return np.hstack([far, np.hstack(near).reshape(len(rows), -1)])
 
 
 def _line(known: Array, target: Array, unknown: Array) -> Array:
@@ -130,9 +138,7 @@ def _line(known: Array, target: Array, unknown: Array) -> Array:
     return np.asarray(target.mean() + (unknown - centre) @ slopes)
 
 
-def _score(
-    learner: Callable[[Array, Array, Array], Array], X: Array, q: Array, folds: Rows
-) -> float:
+def _score(learner: Learner, X: Array, q: Array, folds: Rows) -> float:
     guess, truth = np.empty((2, len(q)))
     for fold in range(_FOLDS):
         known, hidden = folds != fold, folds == fold

@@ -33,13 +33,13 @@ def peer(model, seen, truth, split=5000, reach=60):
     return 1 - missed / blind
 
 
-def test_the_linear_attacker_looks_both_ways_and_matches_ridge_on_every_lag():
+def test_the_linear_attacker_looks_both_ways_and_beats_ridge_on_every_lag():
     seen, noise = np.random.default_rng(0).normal(size=(2, 8000))
     truth = np.roll(seen, 57) + np.roll(seen, -60) + noise
     linear = attack_on(seen, truth, trees=False).linear
-    # Two thirds, less what lies past the ends of 3,000 rows and the cost of fitting 121 weights.
-    assert linear == pytest.approx(2 / 3 - 117 / 3000 / 3 - 121 / 6500 / 3, abs=0.03)
-    assert linear == pytest.approx(peer(Ridge(), seen, truth), abs=0.005)
+    # Two thirds, less what lies past the ends of 3,000 rows and the cost of fitting 59 weights.
+    assert linear == pytest.approx(2 / 3 - 117 / 3000 / 3 - 59 / 6500 / 3, abs=0.03)
+    assert linear >= peer(Ridge(), seen, truth)
 
 
 def test_the_trees_find_what_no_line_can_and_match_boosting_on_every_lag():

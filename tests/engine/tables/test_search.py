@@ -7,7 +7,8 @@ from sklearn.linear_model import LinearRegression
 
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.masking import running_means
-from kalmanlab.tables.spectra import LeakModel, _bands, persistence, wander_covariance
+from kalmanlab.tables.samples import persistence
+from kalmanlab.tables.spectra import LeakModel, _bands, wander_covariance
 from kalmanlab.tables.trials import Trials
 
 TAU = np.array([1.0, 3, 10])

@@ -13,9 +13,17 @@ from kalmanlab.progress import Progress, report
 from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.columns import forward_filled, thinned, window_means
-from kalmanlab.tables.features import boosted_trees, linear_features, shape_features
+from kalmanlab.tables.delays import delayed_features, find_delays
+from kalmanlab.tables.features import (
+    boosted_trees,
+    linear_features,
+    loudness_features,
+    shape_features,
+    texture_features,
+)
 from kalmanlab.tables.masking import Mask
 from kalmanlab.tables.wild import wild_cells
+from kalmanlab.words import listed
 
 # To bound the cost. Single lags find a leak at an exact delay, which a window's mean would blur.
 _MOST_CHANNELS = 16
@@ -24,12 +32,13 @@ _REACH = 60
 _NEAR = 2  # rows each way. Few weights cost little to fit, which a short log needs
 # Per row. Each model more is another chance to score by luck, so there are few.
 _PENALTIES = np.array([1e-5, 1e-3, 1e-1])
+_SLIGHT, _FIRM = np.array([[1e-4], [1e-2]])  # for the attackers that try only one
 _EARLIER_WEIGHT = 0.05  # so that half a later block outweighs an earlier one of five times its size
 _ROUNDS = 30
 # Boosting can stake all on a level that then drifts. Trees with random splits spread their bets.
 _FOREST = {"n_estimators": 30, "min_samples_leaf": 4, "random_state": 0}
 _FOREST_ROWS = 3000
-_FOREST_FEATURES = 14  # tried at each split: a third of one channel's
+_FOREST_FEATURES = 20  # tried at each split: a third of one channel's
 _HARMONICS = np.arange(1, 7)  # of the day, down to four hours
 
 
@@ -68,7 +77,8 @@ def attack(
 
     near, far = read(partial(_lags, reach=_NEAR)), read(linear_features)
     lags = read(partial(_lags, reach=_REACH), series[0].shape[1] <= _MOST_CHANNELS_WITH_LAGS)
-    shapes = read(shape_features, trees)
+    shapes, loudness = read(shape_features, trees), read(loudness_features, trees)
+    texture = read(texture_features, trees)
     if clock is not None:
         day, weekend = clock[secret.rows].T
         waves = np.exp(2j * np.pi * np.outer(day, _HARMONICS))
@@ -77,7 +87,13 @@ def attack(
         shapes = np.column_stack([shapes, day, weekend])
     views = {f"{_NEAR} rows each way": near, f"{_REACH} rows each way": lags}
     linear = list(_ridges(secret, views | {"means out to 600 rows each way": far}, far, tick))
-    nonlinear = list(_trees(secret, np.hstack([far, shapes]), tick)) if trees else []
+    linear += _at_delays(secret, series, tick)
+    nonlinear = list(_trees(secret, np.hstack([far, shapes, loudness]), tick)) if trees else []
+    if loudness.size:
+        for view, features in (("loudness", np.hstack([far, loudness])), ("texture", texture)):
+            guess = secret.guesses(partial(_ridge, secret, tick, features, penalties=_FIRM))
+            name = f"ridge regression on {view}, {secret.labels}"
+            nonlinear.append(_Guess(name, guess[:, 0], secret.means()))
     return _scored(secret, linear, nonlinear)
 
 
@@ -121,24 +137,33 @@ def _lags(series: Array, rows: Rows, reach: int) -> Array:
     return window_means(series, rows, np.arange(-reach, reach + 2)).reshape(len(rows), -1)
 
 
-def _ridges(
-    secret: Secret, views: dict[str, Array], far: Array, tick: Callable[[], None]
-) -> Iterator[_Guess]:
+def _ridge(
+    secret: Secret,
+    tick: Callable[[], None],
+    features: Array,
+    known: Mask,
+    hidden: Mask,
+    penalties: Array,
+    weights: Array | None = None,
+) -> Array:
+    """The guesses at the `hidden` rows, as (rows, penalties)."""
     from sklearn import config_context
     from sklearn.linear_model import Ridge
 
-    def ridge(
-        features: Array, known: Mask, hidden: Mask, penalties: Array, weights: Array | None = None
-    ) -> Array:
-        tick()
-        # With a copy of the target for each penalty, one fit serves them all.
-        targets = np.tile(secret.values[known, None], len(penalties))
-        rows = known.sum() if weights is None else weights[known].sum()
-        with config_context(assume_finite=True):
-            model = Ridge(rows * penalties, copy_X=False)
-            model.fit(features[known], targets, None if weights is None else weights[known])
-            return model.predict(features[hidden]).reshape(-1, len(penalties))
+    tick()
+    # With a copy of the target for each penalty, one fit serves them all.
+    targets = np.tile(secret.values[known, None], len(penalties))
+    rows = known.sum() if weights is None else weights[known].sum()
+    with config_context(assume_finite=True):
+        model = Ridge(rows * penalties, copy_X=False)
+        model.fit(features[known], targets, None if weights is None else weights[known])
+        return model.predict(features[hidden]).reshape(-1, len(penalties))
 
+
+def _ridges(
+    secret: Secret, views: dict[str, Array], far: Array, tick: Callable[[], None]
+) -> Iterator[_Guess]:
+    ridge = partial(_ridge, secret, tick)
     baseline, later = secret.means(), secret.scored
     for view, features in views.items():
         if not features.size:
@@ -156,6 +181,25 @@ def _ridges(
         guess = secret.guesses(partial(ridge, far, penalties=_PENALTIES[-1:], weights=weights))
         name = f"ridge regression that favours recent rows, {secret.labels}"
         yield _Guess(name, guess[:, 0], baseline)
+
+
+def _at_delays(secret: Secret, series: list[Array], tick: Callable[[], None]) -> Iterator[_Guess]:
+    """An attacker who first looks for sharp delays, in the true values that they are given."""
+    whole, found = np.vstack(series), set()
+
+    def learn(known: Mask, hidden: Mask) -> Array:
+        tick()
+        delays = find_delays(whole, secret.rows[known], secret.values[known, None])
+        found.update(delays)
+        view = partial(delayed_features, delays=delays)
+        features = np.vstack([*map(view, series, secret.rows_by_block)])
+        return _ridge(secret, tick, features, known, hidden, _SLIGHT)[:, 0]
+
+    if whole.size:
+        guess = secret.guesses(learn)
+        if found:
+            name = f"ridge regression at delays of {listed([*map(str, sorted(found))])} rows"
+            yield _Guess(f"{name}, {secret.labels}", guess, secret.means())
 
 
 def _trees(secret: Secret, features: Array, tick: Callable[[], None]) -> Iterator[_Guess]:
