@@ -1,6 +1,7 @@
 """Search the training rows once for designs at every level of privacy, and measure each."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from kalmanlab.tables.masking import noise_covariance, noise_sources, running_me
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
-from kalmanlab.tables.trials import Trials
+from kalmanlab.tables.trials import LinearScores, Trials
 
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
 _USUAL_SLOWEST = 300  # slower means did worse on real logs, unless the secret is slow too
@@ -30,7 +31,8 @@ _MOST_ROWS = 100_000
 _STRETCHES = 6  # of a longer log, spread evenly over it
 _SHARES = np.linspace(0.97, 0.2, 64) ** 2  # of the model's leak with nothing hidden
 _TOTAL_LEAK = 2.5  # in the model's units, which pass 1. A design above it hides nothing
-_TREES_EVERY = 7  # designs; trees are slow, and their scores are interpolated in between
+_NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
+_MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
 _LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 5, 0.7
@@ -106,22 +108,44 @@ def _attacked_designs(
     """Each design's weights, its linear scores, and its nonlinear one."""
     unhidden = model.leak(model.most_accurate)
     targets = np.minimum(_SHARES[:, None] * min(unhidden.max(), _TOTAL_LEAK), unhidden)
+    steps = len(targets) + _MOST_CLOSER_LOOKS + 2
     weights, linear, nonlinear = [], [], {}
-    too_loud = np.zeros(len(unhidden), bool)
+    textured = np.zeros(len(unhidden), bool)
     for k, design in enumerate(model.designs(targets)):
         signal, noise = _parts(design, means)
         weights.append(design)
         linear.append(trials.linear(signal, noise))
-        if k % _TREES_EVERY == 0:
+        if k % _NONLINEAR_EVERY == 0:
             scores = trials.nonlinear(signal, noise)
             nonlinear[k] = scores.best
             # The first design has no noise, so it says nothing of how well noise is being spent.
-            too_loud = outweighs(scores.lines, linear[-1]) & (k > 0)
-        model.charge_more_for_loudness(too_loud)
-        report(progress, (k + 1) / (len(targets) + 2))
-    measured = np.transpose([*nonlinear.values()])
-    between = [np.interp(range(len(weights)), [*nonlinear], each) for each in measured]
+            textured = outweighs(scores.lines, linear[-1]) & (k > 0)
+        model.charge_more_for_quick_bands(textured)
+        report(progress, (k + 1) / steps)
+    for look in range(_MOST_CLOSER_LOOKS):
+        if (middle := _steepest(nonlinear, linear)) is not None:
+            nonlinear[middle] = trials.nonlinear(*_parts(weights[middle], means)).best
+        report(progress, (len(weights) + look + 1) / steps)
+    at = sorted(nonlinear)
+    measured = np.transpose([nonlinear[k] for k in at])
+    between = [np.interp(range(len(weights)), at, each) for each in measured]
     return weights, np.array(linear), np.transpose(between)
+
+
+def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | None:
+    """The design amid the greatest fall of a nonlinear score that could decide a promise.
+
+    Such a leak can hold and then vanish within two designs, so a straight line understates it.
+    """
+    falls = {
+        (k + later) // 2: np.max(
+            (nonlinear[k] - nonlinear[later]) * outweighs(nonlinear[k], linear[later])
+        )
+        for k, later in pairwise(sorted(nonlinear))
+        if later > k + 1
+    }
+    middle = max(falls, key=falls.__getitem__)
+    return middle if falls[middle] > _STEEP else None
 
 
 def _qualities(

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from kalmanlab.checks import Array
 from kalmanlab.linalg import correlation
+from kalmanlab.tables.features import REACH
 from kalmanlab.tables.masking import Mask, noise_covariance, noise_sources
 from kalmanlab.tables.samples import persistence
 
@@ -35,7 +36,7 @@ _OVERLAP = 2  # the bands that hold each frequency
 _OPEN_BAND = 0.015  # the share of a private column's variance that an unmasked band is charged
 _OPEN_LEVEL = 0.08  # more for the lowest band, as a level can follow a habit that the log misses
 _LOUDNESS = 0.25  # of what a band's loudness explains, as neighbouring bands tell much the same
-_LOUDER = 1.14  # the factor on that, at each design whose loudness still tells too much
+_DEARER = 1.2  # the factor on the quick bands' charges, at each design whose texture tells too much
 _RIDGE = 0.003  # pulls the weights towards reading the public sensor alone
 _OFFSET = 0.08  # the share of each sensor's variance between blocks that is feared as a new offset
 _DRIFT = 8.0  # how far their true levels may move over the seasons, in the same units
@@ -84,9 +85,9 @@ class LeakModel:
         self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, paths.shape[1])
         self._scales = scales
         self._unused = ~features.any(axis=0)
-        self._loudness = _LOUDNESS * _told_by_loudness(public, private) / _OVERLAP
-        self._charges = _OPEN_BAND / _OVERLAP + self._loudness
+        self._charges = (_OPEN_BAND + _LOUDNESS * _told_by_loudness(public, private)) / _OVERLAP
         self._charges[0] += _OPEN_LEVEL
+        self._is_quick = np.array([band.start > rows / REACH for band in _bands(rows // 2 + 1)])
 
     @property
     def most_accurate(self) -> Array:
@@ -115,10 +116,9 @@ class LeakModel:
             x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=options).x
             yield self._weights(x)
 
-    def charge_more_for_loudness(self, private: Mask) -> None:
-        """Make the next `designs` spend more noise on the bands whose loudness follows these."""
-        more = (_LOUDER - 1) * private * self._loudness
-        self._loudness, self._charges = self._loudness + more, self._charges + more
+    def charge_more_for_quick_bands(self, private: Mask) -> None:
+        """Make the next `designs` mask more of the bands that could carry these as a texture."""
+        self._charges[np.ix_(self._is_quick, private)] *= _DEARER
 
     def _fear_drift(self, drift: float, signal: Array) -> None:
         """Change to the coordinates whose cost counts this drift, and move `signal` to them."""

@@ -17,12 +17,16 @@ from kalmanlab.tables.delays import FARTHEST, delayed_features
 from kalmanlab.tables.features import (
     boosted_trees,
     linear_features,
-    loudness_features,
     roughness_features,
     shape_features,
-    texture_features,
 )
 from kalmanlab.tables.masking import running_means
+from kalmanlab.tables.textures import (
+    loudness_features,
+    most_telling,
+    pattern_features,
+    tone_features,
+)
 
 Learner = Callable[[Array, Array, Array], Array]  # known features, their targets, other features
 
@@ -33,8 +37,6 @@ _LINEAR_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
 _RIDGE = 1e-3  # of each channel's variance
 _DRAWS, _ROWS_A_DRAW, _ROUNDS, _BINS = 4, 1000, 20, 32
-_FOR_TREES = linear_features, shape_features
-_FOR_LINES = (roughness_features, loudness_features), (texture_features,)
 _DECAY = 4  # time constants, after which the variance left of an impulse is 0.03%
 
 
@@ -50,7 +52,7 @@ class NonlinearScores(NamedTuple):
     """The squared correlation of each private column with guesses from other blocks."""
 
     trees: Array
-    lines: Array  # through loudness or texture: among many features, trees miss a faint signal
+    lines: Array  # on its texture: among many features, trees miss a faint signal
 
     @property
     def best(self) -> Array:
@@ -103,8 +105,6 @@ class Trials:
         )
 
     def nonlinear(self, signal: Array, N: Array) -> NonlinearScores:
-        from scipy.stats import rankdata
-
         rng, tau = np.random.default_rng(0), self._time_constants
         rows, releases = [], []
         for _ in range(_DRAWS):
@@ -115,21 +115,37 @@ class Trials:
         at = np.concatenate(rows)
         folds = at * _BLOCKS // len(signal) % _FOLDS
 
-        def scores(learner: Learner, views: Sequence[Callable[[Array, Rows], Array]]) -> Array:
-            X = np.hstack([np.vstack([*map(view, releases, rows)]) for view in views])
-            # Binning once serves every fold, and is a third of a fit.
-            X = np.ceil(rankdata(X, axis=0) * _BINS / len(X))
+        def read(*views: Callable[[Array, Rows], Array]) -> Array:
+            return np.hstack([np.vstack([*map(view, releases, rows)]) for view in views])
+
+        def scores(learner: Learner, X: Array) -> Array:
             return np.array([_score(learner, X, q, folds) for q in self._private[at].T])
 
-        return NonlinearScores(
-            scores(partial(boosted_trees, rounds=_ROUNDS), _FOR_TREES),
-            np.max([scores(_line, views) for views in _FOR_LINES], axis=0),
-        )
+        trees = partial(boosted_trees, rounds=_ROUNDS)
+        lines = [
+            scores(_line, _binned(read(roughness_features, loudness_features))),
+            scores(_line, _binned(read(pattern_features))),
+            scores(_sparse_line, read(tone_features)),
+        ]
+        shapes = _binned(read(linear_features, shape_features))
+        return NonlinearScores(scores(trees, shapes), np.max(lines, axis=0))
 
     def _regressors(self, series: Array, rows: Rows) -> Array:
         near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]
         far = delayed_features(series, rows, self._delays)
         return np.hstack([far, np.hstack(near).reshape(len(rows), -1)])
+
+
+def _binned(features: Array) -> Array:
+    """Binning once serves every fold, and is a third of the trees' fit."""
+    from scipy.stats import rankdata
+
+    return np.asarray(np.ceil(rankdata(features, axis=0) * _BINS / len(features)))
+
+
+def _sparse_line(known: Array, target: Array, unknown: Array) -> Array:
+    few = most_telling(known, target)
+    return _line(known[:, few], target, unknown[:, few])
 
 
 def _line(known: Array, target: Array, unknown: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,11 @@ OFFICE = {
     "public": ["Temperature"],
     "private": ["Occupancy"],
 }
+
+
+def wander(rng, rows, time_constant):
+    keep = 1 - 1 / time_constant
+    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=rows + 2000))[2000:]
 
 
 def gaussian_table(seed, steps=30_000):

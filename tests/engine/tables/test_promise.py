@@ -3,19 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.signal import lfilter
 
 import kalmanlab as kl
-from engine.tables.attacks import OFFICE, attack, gaussian_table, measure
+from engine.tables.attacks import OFFICE, attack, gaussian_table, measure, wander
 from kalmanlab.doubts import DataWarning
 from support import recording
 
 cold_calls = pytest.mark.filterwarnings("ignore:.*stream")
-
-
-def wander(rng, rows, time_constant):
-    keep = 1 - 1 / time_constant
-    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=rows + 2000))[2000:]
 
 
 def mean_of_draws(policy, training, later, draws=4, **options):

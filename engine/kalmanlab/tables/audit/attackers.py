@@ -14,14 +14,14 @@ from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.columns import forward_filled, thinned, window_means
 from kalmanlab.tables.delays import delayed_features, find_delays
-from kalmanlab.tables.features import (
-    boosted_trees,
-    linear_features,
-    loudness_features,
-    shape_features,
-    texture_features,
-)
+from kalmanlab.tables.features import boosted_trees, linear_features, shape_features
 from kalmanlab.tables.masking import Mask
+from kalmanlab.tables.textures import (
+    loudness_features,
+    most_telling,
+    pattern_features,
+    tone_features,
+)
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed
 
@@ -78,7 +78,6 @@ def attack(
     near, far = read(partial(_lags, reach=_NEAR)), read(linear_features)
     lags = read(partial(_lags, reach=_REACH), series[0].shape[1] <= _MOST_CHANNELS_WITH_LAGS)
     shapes, loudness = read(shape_features, trees), read(loudness_features, trees)
-    texture = read(texture_features, trees)
     if clock is not None:
         day, weekend = clock[secret.rows].T
         waves = np.exp(2j * np.pi * np.outer(day, _HARMONICS))
@@ -90,10 +89,11 @@ def attack(
     linear += _at_delays(secret, series, tick)
     nonlinear = list(_trees(secret, np.hstack([far, shapes, loudness]), tick)) if trees else []
     if loudness.size:
-        for view, features in (("loudness", np.hstack([far, loudness])), ("texture", texture)):
-            guess = secret.guesses(partial(_ridge, secret, tick, features, penalties=_FIRM))
-            name = f"ridge regression on {view}, {secret.labels}"
-            nonlinear.append(_Guess(name, guess[:, 0], secret.means()))
+        nonlinear += [
+            _on_texture(secret, "loudness", np.hstack([far, loudness]), tick),
+            _on_texture(secret, "the pattern of the swings", read(pattern_features), tick),
+            _on_texture(secret, "the most telling tones", read(tone_features), tick, few=True),
+        ]
     return _scored(secret, linear, nonlinear)
 
 
@@ -200,6 +200,17 @@ def _at_delays(secret: Secret, series: list[Array], tick: Callable[[], None]) ->
         if found:
             name = f"ridge regression at delays of {listed([*map(str, sorted(found))])} rows"
             yield _Guess(f"{name}, {secret.labels}", guess, secret.means())
+
+
+def _on_texture(
+    secret: Secret, view: str, features: Array, tick: Callable[[], None], *, few: bool = False
+) -> _Guess:
+    def learn(known: Mask, hidden: Mask) -> Array:
+        used = most_telling(features[known], secret.values[known]) if few else slice(None)
+        return _ridge(secret, tick, features[:, used], known, hidden, _FIRM)[:, 0]
+
+    name = f"ridge regression on {view}, {secret.labels}"
+    return _Guess(name, secret.guesses(learn), secret.means())
 
 
 def _trees(secret: Secret, features: Array, tick: Callable[[], None]) -> Iterator[_Guess]:

@@ -1,0 +1,79 @@
+"""What an attacker reads off the quick swings of a series, which no linear filter of it shows.
+
+A series is as in `features`, and is standardised.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from kalmanlab.checks import Array, Rows
+
+# Widths of centred means: those whose differences are bands, and those that give their loudness.
+_BAND_EDGES = (1, 3, 9, 27, 81)
+_LOUD = (11, 33, 99, 297)
+_TONE_WINDOWS = (16, 48, 144)
+_TELLING = 12  # of the tones; a line through them all would fit mostly chance
+_SHARPNESS = 4  # nearly a swing's sign, but deaf to rounding errors where a series is flat
+_MOST_PAIRED = 5  # channels
+_SILENCE = 1e-4  # keeps the logarithm finite
+
+
+def loudness_features(series: Array, rows: Rows) -> Array:
+    """The log of the mean swing in four bands, about each row, as (rows, 13 · channels).
+
+    White noise hides roughness, but not a slower ripple that comes and goes with the secret.
+    """
+    swings = [_mean(np.abs(band), w)[rows] for band, widths in _bands(series) for w in widths]
+    return np.log(np.hstack(swings) + _SILENCE)
+
+
+def pattern_features(series: Array, rows: Rows) -> Array:
+    """In the same bands: how lopsided each channel's swings are, and how far two move together.
+
+    Neither depends on loudness. Pairs are taken of up to five channels, and else of neighbours.
+    """
+    first, second = np.triu_indices(channels := series.shape[1], 1)
+    paired = (second == first + 1) | (channels <= _MOST_PAIRED)
+    patterns = []
+    for band, widths in _bands(series):
+        swing = band / (_mean(np.abs(band), _LOUD[-1]) + _SILENCE)
+        lopsided = [swing * np.abs(swing), np.tanh(_SHARPNESS * swing)]
+        signs = np.hstack([*lopsided, swing[:, first[paired]] * swing[:, second[paired]]])
+        patterns += [_mean(signs, width)[rows] for width in widths]
+    return np.hstack(patterns)
+
+
+def tone_features(series: Array, rows: Rows) -> Array:
+    """The log of the spectrum about each row, in three resolutions, as (rows, 101 · channels).
+
+    A machine's hum can hide in a wide band, and can change its pitch but not its loudness.
+    """
+    spectra = []
+    for width in _TONE_WINDOWS:
+        hop, padded = width // 4, np.pad(series, ((width // 2, width), (0, 0)), "edge")
+        frames = np.lib.stride_tricks.sliding_window_view(padded, width, axis=0)[::hop]
+        # The two lowest frequencies hold the level.
+        swings = np.abs(np.fft.rfft(frames * np.hanning(width + 1)[:-1])[..., 2:])
+        spectra.append(np.log(_mean(swings, 5) + _SILENCE)[(rows + hop // 2) // hop])
+    return np.concatenate(spectra, axis=2).reshape(len(rows), -1)
+
+
+def most_telling(features: Array, target: Array) -> Rows:
+    """The few columns that are most correlated with the target."""
+    strength = np.abs((target - target.mean()) @ features) / (features.std(axis=0) + _SILENCE)
+    return np.argsort(-strength)[:_TELLING]
+
+
+def _bands(series: Array) -> Iterator[tuple[Array, list[int]]]:
+    """Each band of the series, and the widths of the windows that span several of its swings."""
+    for narrow, wide in pairwise(_BAND_EDGES):
+        yield _mean(series, narrow) - _mean(series, wide), [w for w in _LOUD if w > wide]
+
+
+def _mean(series: Array, width: int) -> Array:
+    """The centred mean at every row."""
+    from scipy.ndimage import uniform_filter1d
+
+    return np.asarray(uniform_filter1d(series, width, axis=0, mode="nearest"))
