@@ -133,7 +133,8 @@ def fit_table(
     _require_separable(z[used], columns, roles)
 
     response = fit_response(z, forward_filled(u), used)
-    residual = z - driven_part(response, forward_filled(u))
+    driven = driven_part(response, forward_filled(u))
+    residual = z - driven
     member = {role: np.array([name in roles[role] for name in columns]) for role in roles}
     dynamics = fit_dynamics(
         residual,
@@ -148,7 +149,7 @@ def fit_table(
     )
     R = _SENSOR_NOISE * np.eye(len(C))
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
-    tradeoff = _search(residual, used, columns, roles, progress)
+    tradeoff = _search(residual, driven, used, columns, roles, progress)
     limits = learn_limits(readings, timing.dt if timing.dated else None)
     # An estimate of a published sensor or of an input could tell what its readings did not.
     replaceable = [names[k] not in roles["public"] + roles["inputs"] for k in read]
@@ -179,20 +180,26 @@ def fit_table(
 
 
 def _search(
-    residual: Array, used: Mask, columns: tuple[Name, ...], roles: Roles, progress: Progress | None
+    residual: Array,
+    driven: Array,
+    used: Mask,
+    columns: tuple[Name, ...],
+    roles: Roles,
+    progress: Progress | None,
 ) -> Tradeoff:
-    """`residual` has every row, standardised and less the response to the inputs.
+    """`residual` has every row, standardised and less `driven`, the response to the inputs.
 
     Missing and wild cells are NaN. The `used` rows are complete, and a step from another such row.
     """
     silent_for = rows_since(~np.isnan(residual), np.full(len(columns), np.inf))
-    filled = forward_filled(residual)[silent_for.max(axis=1) <= LONGEST_BRIDGE]
+    bridged = silent_for.max(axis=1) <= LONGEST_BRIDGE
+    filled = forward_filled(residual)[bridged]
     by_inputs = (1 - residual[used].var(axis=0)).clip(0, 1).round(9)
     sensors, public, private = (
         [columns.index(name) for name in roles[role]] for role in ("sensors", "public", "private")
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
-    blocks = filled[:, sensors], filled[:, public], filled[:, private]
+    blocks = filled[:, sensors], filled[:, public], filled[:, private], driven[:, public][bridged]
     return search(Training(*blocks, own, by_inputs[public], by_inputs[private]), progress)
 
 

@@ -45,6 +45,7 @@ class Training:
     sensors: Array
     public: Array
     private: Array
+    drives: Array  # the response that was taken out of the public columns
     own: list[int | None]  # each public column's place among the sensors
     public_by_inputs: Array  # the share of each column's variance that was taken out
     private_by_inputs: Array
@@ -61,8 +62,9 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
 
 def _search(training: Training, progress: Progress | None) -> Tradeoff:
     rows = _affordable_rows(*training.sensors.shape)
-    sensors, public, private = (
-        each[rows] for each in (training.sensors, training.public, training.private)
+    sensors, public, private, drives = (
+        each[rows]
+        for each in (training.sensors, training.public, training.private, training.drives)
     )
     private = (private - private.mean(axis=0)) / np.maximum(private.std(axis=0), 1e-9)
     lasting = np.array([*map(persistence, private.T)])
@@ -74,7 +76,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     means = running_means(sensors, tau, np.outer(sensors[0], is_quick))
     delays = find_delays(public, np.arange(len(rows)), private)
     model = LeakModel(means, public, private, tau, _plain(training.own, means.shape[1:]), delays)
-    trials = Trials(private, tau, delays)
+    trials = Trials(private, tau, delays, drives if drives.any() else None)
     samples = np.array([*map(independent_samples, private.T)])
 
     designs, linear, nonlinear = _attacked_designs(model, trials, means, progress)

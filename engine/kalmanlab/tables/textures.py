@@ -13,6 +13,8 @@ from kalmanlab.checks import Array, Rows
 # Widths of centred means: those whose differences are bands, and those that give their loudness.
 _BAND_EDGES = (1, 3, 9, 27, 81)
 _LOUD = (11, 33, 99, 297)
+_GAINS = (3, 11, 33, 99)  # widths over which a gain is measured
+_WEAK_DRIVE = 0.1  # of its variance; a weaker one says little of the gain
 _TONE_WINDOWS = (16, 48, 144)
 _TELLING = 12  # of the tones; a line through them all would fit mostly chance
 _SHARPNESS = 4  # nearly a swing's sign, but deaf to rounding errors where a series is flat
@@ -43,6 +45,19 @@ def pattern_features(series: Array, rows: Rows) -> Array:
         signs = np.hstack([*lopsided, swing[:, first[paired]] * swing[:, second[paired]]])
         patterns += [_mean(signs, width)[rows] for width in widths]
     return np.hstack(patterns)
+
+
+def gain_features(series: Array, rows: Rows, drives: Array) -> Array:
+    """How strongly each channel follows its own column of `drives`, as (rows, 20 · channels).
+
+    An open window changes what a heater achieves, and the attacker knows the heater.
+    """
+    gains, both = [], np.hstack([series, drives])
+    for swings in (both, *(both - _mean(both, width) for width in _LOUD)):
+        moved, drive = np.hsplit(swings, 2)
+        floor = _WEAK_DRIVE * drive.var(axis=0) + _SILENCE**2
+        gains += [(_mean(moved * drive, w) / (_mean(drive**2, w) + floor))[rows] for w in _GAINS]
+    return np.hstack(gains)
 
 
 def tone_features(series: Array, rows: Rows) -> Array:

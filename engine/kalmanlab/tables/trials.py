@@ -22,6 +22,7 @@ from kalmanlab.tables.features import (
 )
 from kalmanlab.tables.masking import running_means
 from kalmanlab.tables.textures import (
+    gain_features,
     loudness_features,
     most_telling,
     pattern_features,
@@ -60,10 +61,20 @@ class NonlinearScores(NamedTuple):
 
 
 class Trials:
-    """A design is its `signal`, (rows, public), and its noise's weights N, as in `Masking`."""
+    """A design is its `signal`, (rows, public), and its noise's weights N, as in `Masking`.
 
-    def __init__(self, private: Array, time_constants: Array, delays: Sequence[int] = ()) -> None:
+    `drives` is the public columns' response to the inputs, if there are any.
+    """
+
+    def __init__(
+        self,
+        private: Array,
+        time_constants: Array,
+        delays: Sequence[int] = (),
+        drives: Array | None = None,
+    ) -> None:
         self._delays = delays
+        self._drives = drives
         self._private = private
         self._time_constants = time_constants
         self._rows = thinned(np.arange(len(private)), _LINEAR_ROWS)
@@ -121,14 +132,17 @@ class Trials:
         def scores(learner: Learner, X: Array) -> Array:
             return np.array([_score(learner, X, q, folds) for q in self._private[at].T])
 
-        trees = partial(boosted_trees, rounds=_ROUNDS)
+        loudness = _binned(read(loudness_features))
         lines = [
-            scores(_line, _binned(read(roughness_features, loudness_features))),
+            scores(_line, np.hstack([_binned(read(roughness_features)), loudness])),
             scores(_line, _binned(read(pattern_features))),
             scores(_sparse_line, read(tone_features)),
         ]
-        shapes = _binned(read(linear_features, shape_features))
-        return NonlinearScores(scores(trees, shapes), np.max(lines, axis=0))
+        if self._drives is not None:
+            lines.append(scores(_line, _binned(read(partial(gain_features, drives=self._drives)))))
+        shapes = np.hstack([_binned(read(linear_features, shape_features)), loudness])
+        trees = scores(partial(boosted_trees, rounds=_ROUNDS), shapes)
+        return NonlinearScores(trees, np.max(lines, axis=0))
 
     def _regressors(self, series: Array, rows: Rows) -> Array:
         near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.ndimage import uniform_filter1d
-from scipy.signal import butter, sosfilt
+from scipy.signal import butter, lfilter, sosfilt
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,8 +21,8 @@ TRAINING, ROWS = 10_000, 16_000
 BAND = butter(2, [1 / 6, 1 / 3], "bandpass", output="sos")  # periods of 6 to 12 rows
 
 
-def swings(series):
-    return series - uniform_filter1d(series, 9, axis=0)
+def swings(series, width=9):
+    return series - uniform_filter1d(series, width, axis=0)
 
 
 def means(series):
@@ -99,6 +99,29 @@ def test_the_audit_finds_most_of_what_the_attacker_who_knows_does(carrier):
     whole = pd.concat([training, later])
     found = kl.audit_series(whole[public], whole["busy"]).worst
     assert found >= 0.8 * leak(training[public], later[public])
+
+
+@pytest.mark.parametrize("switching", [3, 15])
+def test_a_secret_that_changes_the_gain_of_a_known_input_is_hidden(switching):
+    rng = np.random.default_rng(0)
+    busy, heater = (wander(rng, ROWS, 40) > 0) * 1.0, np.sign(wander(rng, ROWS, switching))
+    warmth = lfilter([0.3], [1, -0.7], heater)
+    table = pd.DataFrame({"x": wander(rng, ROWS, 200) + (1 + busy) * warmth, "heater": heater})
+    training, later = table[:TRAINING].assign(busy=busy[:TRAINING]), table[TRAINING:]
+
+    def gains(seen):
+        x, warmed = seen[:, :1], lfilter([0.3], [1, -0.7], seen[:, 1:], axis=0)
+        moved, drive = (np.hstack([swings(each), swings(each, 41)]) for each in (x, warmed))
+        return means(moved * drive) / (means(drive**2) + 0.01)
+
+    assert attack(gains, busy, table[:TRAINING], later) > 0.4
+    policy = kl.protect_table(training, sensors="x", public="x", private="busy", inputs="heater")
+    old, new = (
+        rows[["x", "heater"]].assign(x=policy.apply(rows, seed=rng)["x"])
+        for rows in (training, later)
+    )
+    assert attack(gains, busy, old, new) <= 0.2
+    assert r_squared(new["x"], later["x"], training["x"]) > 0.6
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -40,6 +40,24 @@ def test_the_office_keeps_it_in_cold_calls(office, piece):
     assert mean_of_draws(*office, draws=2, piece=piece)[1] <= 0.2
 
 
+@cold_calls
+@pytest.mark.parametrize("piece", [60, 120])
+def test_cold_calls_hold_against_one_who_skips_each_start(office, piece):
+    policy, training, test = office
+
+    def settled(rows, rng):
+        """The last quarter of each call, joined by straight lines."""
+        pieces = [policy.apply(rows[k : k + piece], seed=rng) for k in range(0, len(rows), piece)]
+        seen = pd.concat(pieces)[["Temperature"]]
+        return seen.iloc[np.arange(len(seen)) % piece >= 0.75 * piece].reindex(seen.index)
+
+    leaks = []
+    for rng in map(np.random.default_rng, range(6)):
+        old, new = (settled(rows, rng).interpolate().bfill() for rows in (training, test))
+        leaks.append(attack(old, training["Occupancy"], new, test["Occupancy"]))
+    assert np.mean(leaks) <= 0.3
+
+
 def test_the_simulated_room_keeps_the_promise(policy, earlier, later):
     kept, leaked = mean_of_draws(policy, earlier, later, draws=2)
     assert leaked <= policy.promised_private["occupancy"] <= 0.2
