@@ -7,6 +7,9 @@ import numpy as np
 from measure import best_time, peak_memory, print_table
 
 import kalmanlab as kl
+from engine.tables.attacks import wander
+from kalmanlab.tables.audit.attackers import attack
+from kalmanlab.tables.audit.secret import Secret
 from support import RECORDINGS
 
 DRAWS = 12
@@ -50,6 +53,17 @@ def with_range(value, span):
     return f"{value:.2f} ({min(span):.2f} to {max(span):.2f})"
 
 
+def by_chance(earlier, later):
+    """The audit's mean score on slow noise that has nothing to do with these true values."""
+    blocks = [each.ffill().to_numpy(float) for each in (earlier, later)]
+    secret, rng = Secret.in_later_block(*blocks), np.random.default_rng(0)
+
+    def noise(rows):
+        return (wander(rng, rows, 100) + 0.3 * rng.normal(size=rows))[:, None]
+
+    return np.mean([attack(secret, [*map(noise, secret.sizes)]).best for _ in range(3 * DRAWS)])
+
+
 def promises():
     rows = []
     for name, (earlier, later, sensors, public, private) in recordings().items():
@@ -65,6 +79,7 @@ def promises():
                 name,
                 with_range(policy.promised_private[private], policy.private_range[private]),
                 with_range(np.mean(attacks), attacks),
+                f"{by_chance(earlier[private], later[private]):.2f}",
                 f"{first.public_alone.best:.2f}",
                 f"{first.clock_alone:.2f}",
                 with_range(policy.promised_public[public], policy.public_range[public]),
@@ -72,8 +87,8 @@ def promises():
                 ", ".join(rival.name for rival in audits[0].rivals if rival.wins) or "None",
             )
         )
-    header = ("task", "promise", "attack", "raw column", "clock", "promised public", "kept")
-    print_table("R² at hide = 0.8", (*header, "rivals that win"), rows)
+    header = ("task", "promise", "attack", "chance", "raw column", "clock", "promised public")
+    print_table("R² at hide = 0.8", (*header, "kept", "rivals that win"), rows)
 
 
 def mean_attack(policy, earlier, later):
