@@ -1,6 +1,7 @@
 """Search the training rows once for designs at every level of privacy, and measure each."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -33,6 +34,7 @@ _SHARES = np.linspace(0.97, 0.2, 64) ** 2  # of the model's leak with nothing hi
 _TOTAL_LEAK = 2.5  # in the model's units, which pass 1. A design above it hides nothing
 _NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
 _MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
+_STEPS = len(_SHARES) + _MOST_CLOSER_LOOKS + 2  # of progress
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
 _LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 5, 0.7
@@ -88,7 +90,8 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
 
     raw, no_noise = leak[0], _parts(weights[-1], means)[1]
     if None in training.own:
-        scores = trials.linear(public, no_noise), trials.nonlinear(public, no_noise).best
+        tick = partial(report, progress, 1 - 1 / _STEPS)
+        scores = trials.linear(public, no_noise), trials.nonlinear(public, no_noise, tick).best
         raw = expected_leak(np.array([scores[0]]), scores[1][None], np.zeros(1), samples)[0]
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     known = training.private_by_inputs[:, None]
@@ -110,7 +113,6 @@ def _attacked_designs(
     """Each design's weights, its linear scores, and its nonlinear one."""
     unhidden = model.leak(model.most_accurate)
     targets = np.minimum(_SHARES[:, None] * min(unhidden.max(), _TOTAL_LEAK), unhidden)
-    steps = len(targets) + _MOST_CLOSER_LOOKS + 2
     weights, linear, nonlinear = [], [], {}
     textured = np.zeros(len(unhidden), bool)
     for k, design in enumerate(model.designs(targets)):
@@ -118,16 +120,17 @@ def _attacked_designs(
         weights.append(design)
         linear.append(trials.linear(signal, noise))
         if k % _NONLINEAR_EVERY == 0:
-            scores = trials.nonlinear(signal, noise)
+            scores = trials.nonlinear(signal, noise, partial(report, progress, k / _STEPS))
             nonlinear[k] = scores.best
             # The first design has no noise, so it says nothing of how well noise is being spent.
             textured = outweighs(scores.lines, linear[-1]) & (k > 0)
         model.charge_more_for_quick_bands(textured)
-        report(progress, (k + 1) / steps)
+        report(progress, (k + 1) / _STEPS)
     for look in range(_MOST_CLOSER_LOOKS):
-        if (middle := _steepest(nonlinear, linear)) is not None:
-            nonlinear[middle] = trials.nonlinear(*_parts(weights[middle], means)).best
-        report(progress, (len(weights) + look + 1) / steps)
+        if (middle := _steepest(nonlinear, linear)) is None:
+            break
+        tick = partial(report, progress, (len(weights) + look) / _STEPS)
+        nonlinear[middle] = trials.nonlinear(*_parts(weights[middle], means), tick).best
     at = sorted(nonlinear)
     measured = np.transpose([nonlinear[k] for k in at])
     between = [np.interp(range(len(weights)), at, each) for each in measured]

@@ -115,7 +115,8 @@ class Trials:
             r_squared(periods, periods, periods),
         )
 
-    def nonlinear(self, signal: Array, N: Array) -> NonlinearScores:
+    def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
+        """`tick` is called before each fit, and may raise to cancel."""
         rng, tau = np.random.default_rng(0), self._time_constants
         rows, releases = [], []
         for _ in range(_DRAWS):
@@ -130,7 +131,7 @@ class Trials:
             return np.hstack([np.vstack([*map(view, releases, rows)]) for view in views])
 
         def scores(learner: Learner, X: Array) -> Array:
-            return np.array([_score(learner, X, q, folds) for q in self._private[at].T])
+            return np.array([_score(learner, X, q, folds, tick) for q in self._private[at].T])
 
         loudness = _binned(read(loudness_features))
         lines = [
@@ -168,9 +169,10 @@ def _line(known: Array, target: Array, unknown: Array) -> Array:
     return np.asarray(target.mean() + (unknown - centre) @ slopes)
 
 
-def _score(learner: Learner, X: Array, q: Array, folds: Rows) -> float:
+def _score(learner: Learner, X: Array, q: Array, folds: Rows, tick: Callable[[], None]) -> float:
     guess, truth = np.empty((2, len(q)))
     for fold in range(_FOLDS):
+        tick()
         known, hidden = folds != fold, folds == fold
         level = q[known].mean()
         guess[hidden] = learner(X[known], q[known], X[hidden]) - level
