@@ -86,14 +86,17 @@ def attack(
         shapes = np.column_stack([shapes, day, weekend])
     views = {f"{_NEAR} rows each way": near, f"{_REACH} rows each way": lags}
     linear = list(_ridges(secret, views | {"means out to 600 rows each way": far}, far, tick))
-    linear += _at_delays(secret, series, tick)
     nonlinear = list(_trees(secret, np.hstack([far, shapes, loudness]), tick)) if trees else []
     if loudness.size:
-        nonlinear += [
-            _on_texture(secret, "loudness", np.hstack([far, loudness]), tick),
-            _on_texture(secret, "the pattern of the swings", read(pattern_features), tick),
-            _on_texture(secret, "the most telling tones", read(tone_features), tick, few=True),
-        ]
+        nonlinear.append(_on_texture(secret, "loudness", np.hstack([far, loudness]), tick))
+    # These never read the clock, so `with_clock` has their scores already.
+    if clock is None and series[0].size:
+        linear += _at_delays(secret, series, tick)
+        if trees:
+            nonlinear += [
+                _on_texture(secret, "the pattern of the swings", read(pattern_features), tick),
+                _on_texture(secret, "the most telling tones", read(tone_features), tick, few=True),
+            ]
     return _scored(secret, linear, nonlinear)
 
 
@@ -195,11 +198,10 @@ def _at_delays(secret: Secret, series: list[Array], tick: Callable[[], None]) ->
         features = np.vstack([*map(view, series, secret.rows_by_block)])
         return _ridge(secret, tick, features, known, hidden, _SLIGHT)[:, 0]
 
-    if whole.size:
-        guess = secret.guesses(learn)
-        if found:
-            name = f"ridge regression at delays of {listed([*map(str, sorted(found))])} rows"
-            yield _Guess(f"{name}, {secret.labels}", guess, secret.means())
+    guess = secret.guesses(learn)
+    if found:
+        name = f"ridge regression at delays of {listed([*map(str, sorted(found))])} rows"
+        yield _Guess(f"{name}, {secret.labels}", guess, secret.means())
 
 
 def _on_texture(
