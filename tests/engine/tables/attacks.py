@@ -64,6 +64,12 @@ def attack(known, secret, unknown, truth, reach=10):
     return max(r_squared(guess, truth, secret) for guess in guesses)
 
 
+def in_pieces(policy, block, size, rng):
+    """The public columns, from cold calls on `size` rows at a time."""
+    pieces = [policy.apply(block[k : k + size], seed=rng) for k in range(0, len(block), size)]
+    return pd.concat(pieces)[list(policy.public)]
+
+
 def measure(policy, training, later, *, reach=10, seed=0, piece=None):
     """The least R² of a public column, and the greatest that an attacker gets on a private one.
 
@@ -72,9 +78,7 @@ def measure(policy, training, later, *, reach=10, seed=0, piece=None):
     rng = np.random.default_rng(seed)
 
     def seen(block):
-        size = piece or len(block)
-        pieces = [policy.apply(block[k : k + size], seed=rng) for k in range(0, len(block), size)]
-        return pd.concat(pieces)[list(policy.public)].join(block[list(policy.inputs)])
+        return in_pieces(policy, block, piece or len(block), rng).join(block[list(policy.inputs)])
 
     old, new = seen(training), seen(later)
     kept = [r_squared(new[name], later[name], training[name]) for name in policy.public]

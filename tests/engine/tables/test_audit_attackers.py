@@ -4,6 +4,8 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from kalmanlab.tables.audit.attackers import attack
 from kalmanlab.tables.audit.secret import Secret
@@ -39,7 +41,9 @@ def test_the_linear_attacker_looks_both_ways_and_beats_ridge_on_every_lag():
     linear = attack_on(seen, truth, trees=False).linear
     # Two thirds, less what lies past the ends of 3,000 rows and the cost of fitting 59 weights.
     assert linear == pytest.approx(2 / 3 - 117 / 3000 / 3 - 59 / 6500 / 3, abs=0.03)
-    assert linear >= peer(Ridge(), seen, truth)
+    true_lags = FunctionTransformer(lambda lags: lags[:, [60 - 57, 60 + 60]])
+    knowing = peer(make_pipeline(true_lags, Ridge()), seen, truth)
+    assert peer(Ridge(), seen, truth) <= linear <= knowing
 
 
 def test_the_trees_find_what_no_line_can_and_match_boosting_on_every_lag():

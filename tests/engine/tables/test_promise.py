@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import kalmanlab as kl
-from engine.tables.attacks import OFFICE, attack, gaussian_table, measure, wander
+from engine.tables.attacks import OFFICE, attack, gaussian_table, in_pieces, measure, wander
 from kalmanlab.doubts import DataWarning
 from support import recording
 
@@ -47,8 +47,7 @@ def test_cold_calls_hold_against_one_who_skips_each_start(office, piece):
 
     def settled(rows, rng):
         """The last quarter of each call, joined by straight lines."""
-        pieces = [policy.apply(rows[k : k + piece], seed=rng) for k in range(0, len(rows), piece)]
-        seen = pd.concat(pieces)[["Temperature"]]
+        seen = in_pieces(policy, rows, piece, rng)
         return seen.iloc[np.arange(len(seen)) % piece >= 0.75 * piece].reindex(seen.index)
 
     leaks = []
