@@ -21,6 +21,7 @@ State = dict[str, Array]  # finite arrays, whose names and shapes never change
 # A sensor's last value stands in for this many rows. Longer, and it could fail to cancel a change.
 LONGEST_BRIDGE = 10
 _FALLBACK_ROWS = 100  # the time constant with which a fallback returns to the training mean
+_EVER = 1e9  # rows: a cold start ends an outage that outlasted every memory
 
 
 class Rule(Protocol):
@@ -48,10 +49,13 @@ class Rule(Protocol):
 class Masking:
     """A `Rule`. `weights` is (public, sensors + noise sources, time constants).
 
-    After a cold start or an outage the running means lack a past, so they start at their regression
-    on the present readings, `backcast`. And each start draws its slow noise afresh, which many
-    starts would average away. So the sensors' part fades in over `warm_up` rows, and until then
-    noise stands in for it.
+    The noise is slow, so whoever saw it alone could subtract it from the rows nearby. It is
+    therefore only ever published in its sum with the sensors' part, whose variance is `variance`.
+
+    Each cold start draws that noise afresh, which many starts would average away. So the sum fades
+    in over `warm_up` rows, and until then other noise stands in for it. The running means lack a
+    past, and start at their regression on the present readings, `backcast`. An outage brings back
+    as much of both as its length calls for.
 
     A time constant with no backcast is a level, too slow to guess from one row. It starts from the
     training mean, and waits out an outage.
@@ -59,6 +63,7 @@ class Masking:
 
     time_constants: Array
     weights: Array
+    variance: Array  # (public,)
     warm_up: float
     backcast: Array  # (sensors, sensors, time constants)
 
@@ -67,69 +72,101 @@ class Masking:
         return np.asarray(self.weights[:, : self._sensors].any(axis=(0, 2)))
 
     @property
+    def _sources(self) -> int:
+        return noise_sources(len(self.weights))
+
+    @property
     def _sensors(self) -> int:
-        return self.weights.shape[1] - noise_sources(len(self.weights))
+        return self.weights.shape[1] - self._sources
 
     @property
     def _quick(self) -> Mask:
         """The time constants other than the level."""
         return np.asarray(self.backcast.any(axis=(0, 1)))
 
-    @property
-    def _draws(self) -> int:
-        """A row's own sources, and one for each public column to fade in under."""
-        return noise_sources(len(self.weights)) + len(self.weights)
-
     def start(self, noise: Noise) -> State:
         scales, k = len(self.time_constants), len(self.weights)
-        draws = noise(self._draws * scales).reshape(-1, scales)
+        draws = noise((self._sources + k) * scales).reshape(-1, scales)
         return {
             "means": np.zeros((self._sensors, scales)),
+            # Of the noise's own sources, then of a stand-in for each public column.
             "noise_means": draws @ psd_factor(noise_covariance(self.time_constants)).T,
+            "decoy_means": np.zeros((self._sources, scales)),
             "last": np.zeros(self._sensors),
             "silent_for": np.full(self._sensors, LONGEST_BRIDGE + 1.0),
-            "age": np.zeros(1),  # rows since the sensors were last down
+            "down_for": np.full(1, _EVER),
+            "age": np.zeros(1),  # how far the fade has come, in rows
             "published": np.zeros(k),
             "fallback": np.zeros(k),
         }
 
     def run(self, state: State, y: Array, noise: Noise) -> tuple[Array, Mask, State]:
-        k, sensors, tau = len(self.weights), self._sensors, self.time_constants
         silent_for = rows_since(~np.isnan(y), state["silent_for"])
         down = silent_for[:, self.reads].max(axis=1, initial=0) > LONGEST_BRIDGE
-        age = rows_since(down[:, None], state["age"])[:, 0]
         filled = forward_filled(np.vstack([state["last"], y]))[1:]
-        draws = noise(len(y) * self._draws).reshape(len(y), -1)
-        noise_means = running_means(draws, tau, state["noise_means"])
-        masks = np.tensordot(noise_means[:, :-k], self.weights[:, sensors:], ([1, 2], [1, 2]))
-        share = fade_in(age, self.warm_up)[:, None]
-        if self.warm_up:
-            stand_in = noise_means[:, -k:, self._quick] @ stand_in_weights(tau[self._quick])
-            masks += np.sqrt(share * (1 - share)) * stand_in
+        width = len(state["noise_means"]) + self._sources
+        draws, decoys = np.hsplit(noise(len(y) * width).reshape(len(y), -1), [-self._sources])
+        noise_means = running_means(draws, self.time_constants, state["noise_means"])
+        state = state | {"noise_means": noise_means[-1], "last": filled[-1]}
+        state["silent_for"] = silent_for[-1]
 
-        out, means, fallback = masks, state["means"], state["fallback"]
-        was_down = np.concatenate([state["age"] == 0, down[:-1]])
+        out = np.empty((len(y), len(self.weights)))
         changes = np.flatnonzero(down[1:] != down[:-1]) + 1
-        for first, stop in zip([0, *changes], [*changes, len(y)], strict=True):
-            rows = slice(first, stop)
-            if down[first] and not was_down[first]:
-                # It starts from what was published, so that it tells nothing new.
-                fallback = out[first - 1] if first else state["published"]
-            path = fallback * np.exp(-np.arange(1, stop - first + 1) / _FALLBACK_ROWS)[:, None]
-            out[rows] += (1 - share[rows]) * path
-            fallback = path[-1]
-            if not down[first]:
-                if was_down[first]:
-                    guessed = np.tensordot(filled[first] * self.reads, self.backcast, 1)
-                    means = np.where(self._quick, guessed, means)
-                bank = running_means(filled[rows], tau, means)
-                signal = np.tensordot(bank, self.weights[:, :sensors], ([1, 2], [1, 2]))
-                out[rows] += share[rows] * signal
-                means = bank[-1]
-        after = {"means": means, "noise_means": noise_means[-1], "last": filled[-1]}
-        after |= {"silent_for": silent_for[-1], "age": age[-1:]}
-        after |= {"published": out[-1], "fallback": fallback}
-        return out, down, {name: value.copy() for name, value in after.items()}
+        for rows in map(slice, [0, *changes], [*changes, len(y)]):
+            if down[rows.start]:
+                out[rows] = self._fall_back(state, decoys[rows])
+            else:
+                out[rows] = self._release(state, filled[rows], noise_means[rows])
+            state["published"] = out[rows][-1]
+        return out, down, {name: value.copy() for name, value in state.items()}
+
+    def _release(self, state: State, y: Array, noise_means: Array) -> Array:
+        """Rows that can be trusted. The entries of `state` are replaced."""
+        if state["down_for"]:
+            self._resume(state, y[0])
+        means = running_means(y, self.time_constants, state["means"])
+        age = state["age"] + np.arange(1, len(y) + 1)
+        state |= {"means": means[-1], "age": age[-1:]}
+        own, stand_ins = np.hsplit(noise_means, [self._sources])
+        released = _mixed(np.hstack([means, own]), self.weights)
+        if not self.warm_up:
+            return released
+        share, quick = fade_in(age, self.warm_up)[:, None], self._quick
+        stand_in = stand_ins[..., quick] @ stand_in_weights(self.time_constants[quick])
+        # With this much noise the result is no more sure of itself than it has reason to be.
+        noise = np.sqrt(share * (1 - share) * self.variance) * stand_in
+        return share * released + (1 - share) * _drifted(state, len(y)) + noise
+
+    def _resume(self, state: State, y: Array) -> None:
+        missed = state["down_for"]
+        kept = np.where(self._quick, (1 - 1 / self.time_constants) ** missed, 1)
+        guessed = np.tensordot(y * self.reads, self.backcast, 1)
+        state["means"] = kept * state["means"] + (1 - kept) * guessed
+        # An outage as long as the warm-up sets the fade back to one half.
+        state["age"] = np.minimum(state["age"], self.warm_up**2 / missed)
+        state["down_for"] = np.zeros(1)
+
+    def _fall_back(self, state: State, draws: Array) -> Array:
+        """Rows of an outage. They go on from what was published, and so tell nothing new.
+
+        A decoy, which is like the usual noise but unrelated to it, keeps them from standing out.
+        """
+        if not state["down_for"]:
+            state |= {"fallback": state["published"], "decoy_means": 0 * state["decoy_means"]}
+        decoy_means = running_means(draws, self.time_constants, state["decoy_means"])
+        state |= {"decoy_means": decoy_means[-1], "down_for": state["down_for"] + len(draws)}
+        return _drifted(state, len(draws)) + _mixed(decoy_means, self.weights[:, self._sensors :])
+
+
+def _mixed(means: Array, weights: Array) -> Array:
+    return np.tensordot(means, weights, ([1, 2], [1, 2]))
+
+
+def _drifted(state: State, rows: int) -> Array:
+    """The fallback's next rows, on its way to the training mean."""
+    path = state["fallback"] * np.exp(-np.arange(1, rows + 1) / _FALLBACK_ROWS)[:, None]
+    state["fallback"] = path[-1]
+    return path
 
 
 def noise_sources(public: int) -> int:
@@ -159,13 +196,13 @@ def noise_covariance(time_constants: Array) -> Array:
 
 def stand_in_weights(time_constants: Array) -> Array:
     """Weights that make white noise wander like a sensor, with unit variance."""
-    weights = time_constants**0.75
-    return weights / np.sqrt(weights @ noise_covariance(time_constants) @ weights)
+    variance = time_constants @ noise_covariance(time_constants) @ time_constants
+    return time_constants / np.sqrt(variance)
 
 
 def fade_in(age: Array, warm_up: float) -> Array:
-    """The share of the sensors' part that is published, `age` rows after a start."""
-    return age**2 / (age**2 + warm_up**2) if warm_up else np.sign(age)
+    """The share of the release that is published, `age` rows after a start."""
+    return age**3 / (age**3 + warm_up**3)
 
 
 def rows_since(events: Mask, before: Array) -> Array:
