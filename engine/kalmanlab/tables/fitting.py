@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _SENSOR_NOISE = 1e-6  # as a share of a sensor's variance; it keeps duplicate sensors apart
 _ROWS_PER_COLUMN = 10
 _MOST_REMEMBERED = 10
+_COPY = 1 - 1e-9  # the correlation of columns that differ only in their units
 
 # The time that a design takes grows as about the fourth power of the number of columns.
 _MOST_SENSORS = 24
@@ -199,8 +200,17 @@ def _search(
         [columns.index(name) for name in roles[role]] for role in ("sensors", "public", "private")
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
-    blocks = filled[:, sensors], filled[:, public], filled[:, private], driven[:, public][bridged]
+    read = _without_copies(filled[:, sensors], np.isin(sensors, public))
+    blocks = read, filled[:, public], filled[:, private], driven[:, public][bridged]
     return search(Training(*blocks, own, by_inputs[public], by_inputs[private]), progress)
+
+
+def _without_copies(sensors: Array, published: Mask) -> Array:
+    """Blank each unpublished copy of a sensor, or the design would count on it to err apart."""
+    products = np.abs(sensors.T @ sensors)
+    same = products > _COPY * np.maximum.outer(products.diagonal(), products.diagonal())
+    has_original = np.tril(same, -1).any(axis=1) | same[:, published].any(axis=1)
+    return np.where(has_original & ~published, 0, sensors)
 
 
 def _within_limits(table: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles:
@@ -274,7 +284,7 @@ def _levels(
 def _require_separable(z: Array, columns: tuple[Name, ...], roles: Roles) -> None:
     for shown in roles["public"]:
         for hidden in roles["private"]:
-            if abs(z[:, columns.index(shown)] @ z[:, columns.index(hidden)]) > len(z) * (1 - 1e-9):
+            if abs(z[:, columns.index(shown)] @ z[:, columns.index(hidden)]) > len(z) * _COPY:
                 raise InputError(
                     f"The public column {quoted(shown)} is a copy of the private column "
                     f"{quoted(hidden)}: they are too entangled to publish one and hide the other"

@@ -104,6 +104,18 @@ def test_constant_and_duplicate_columns_change_nothing(policy, earlier, later, r
     assert found == pytest.approx(measure(policy, earlier, later), abs=0.03)
 
 
+@pytest.mark.parametrize("original", ["light", "temperature"])
+def test_of_a_sensor_in_two_units_only_one_is_read(earlier, original):
+    table, sensors = (
+        earlier.assign(copy=32 - 1.8 * earlier[original]),
+        ["copy", "light", "temperature"],
+    )
+    policy = kl.protect_table(table, sensors=sensors, public="temperature", private="occupancy")
+    reads = dict(zip(sensors, policy.tradeoff.masking(policy.design).reads, strict=True))
+    assert reads["temperature"]
+    assert reads["copy"] != reads[original]
+
+
 def test_many_sensors_are_thinned_to_the_telling_ones(earlier, roles):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(len(earlier), 150)))
     table = pd.concat([noise, earlier], axis=1)
