@@ -7,7 +7,7 @@ import numpy as np
 from measure import best_time, peak_memory, print_table
 
 import kalmanlab as kl
-from engine.tables.attacks import wander
+from engine.tables.attacks import in_pieces, r_squared, wander
 from kalmanlab.tables.audit.attackers import attack
 from kalmanlab.tables.audit.secret import Secret
 from support import RECORDINGS
@@ -110,6 +110,30 @@ def failures():
     print_table("A sensor fails to 0", ("task", "sensor", "healthy", "believed", "estimated"), rows)
 
 
+def interruptions():
+    """The audit's attack and the public R², in cold calls and with a flaky sensor."""
+    rows = []
+    for name, (earlier, later, sensors, public, private) in recordings().items():
+        policy = kl.protect_table(earlier, sensors=sensors, public=public, private=private)
+        secret = Secret.in_later_block(
+            *(t[private].ffill().to_numpy(float) for t in (earlier, later))
+        )
+        row = [name]
+        for piece, silent in ((10**6, 0), (60, 0), (120, 0), (10**6, 15)):
+            blocks = [t.copy() for t in (earlier, later)]
+            for block in blocks:
+                block.loc[np.arange(len(block)) % 60 >= 60 - silent, public] = np.nan
+            figures = []
+            for rng in map(np.random.default_rng, range(DRAWS)):
+                seen = [in_pieces(policy, block, piece, rng) for block in blocks]
+                kept = r_squared(seen[1][public], later[public], earlier[public])
+                figures.append((attack(secret, [each.to_numpy() for each in seen]).best, kept))
+            row.append("{:.2f} / {:.2f}".format(*np.mean(figures, axis=0)))
+        rows.append(row)
+    ways = ("one call", "cold, 60 rows", "cold, 120 rows", "silent for 15 rows in 60")
+    print_table("Interruptions: attack / public", ("task", *ways), rows)
+
+
 def scaling():
     log, rows = kl.example_table(days=3500), []
     for count in (10_000, 100_000, 1_000_000):
@@ -132,6 +156,7 @@ if __name__ == "__main__":
     if RECORDINGS.exists():
         promises()
         failures()
+        interruptions()
     else:
         print("\nThe real recordings are not present.")
     scaling()

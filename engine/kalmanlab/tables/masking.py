@@ -90,7 +90,7 @@ class Masking:
         return {
             "means": np.zeros((self._sensors, scales)),
             # Of the noise's own sources, then of a stand-in for each public column.
-            "noise_means": draws @ psd_factor(noise_covariance(self.time_constants)).T,
+            "noise_means": settled_means(draws, self.time_constants),
             "decoy_means": np.zeros((self._sources, scales)),
             "last": np.zeros(self._sensors),
             "silent_for": np.full(self._sensors, LONGEST_BRIDGE + 1.0),
@@ -128,7 +128,7 @@ class Masking:
         age = state["age"] + np.arange(1, len(y) + 1)
         state |= {"means": means[-1], "age": age[-1:]}
         own, stand_ins = np.hsplit(noise_means, [self._sources])
-        released = _mixed(np.hstack([means, own]), self.weights)
+        released = mixed(np.hstack([means, own]), self.weights)
         if not self.warm_up:
             return released
         share, quick = fade_in(age, self.warm_up)[:, None], self._quick
@@ -155,11 +155,7 @@ class Masking:
             state |= {"fallback": state["published"], "decoy_means": 0 * state["decoy_means"]}
         decoy_means = running_means(draws, self.time_constants, state["decoy_means"])
         state |= {"decoy_means": decoy_means[-1], "down_for": state["down_for"] + len(draws)}
-        return _drifted(state, len(draws)) + _mixed(decoy_means, self.weights[:, self._sensors :])
-
-
-def _mixed(means: Array, weights: Array) -> Array:
-    return np.tensordot(means, weights, ([1, 2], [1, 2]))
+        return _drifted(state, len(draws)) + mixed(decoy_means, self.weights[:, self._sensors :])
 
 
 def _drifted(state: State, rows: int) -> Array:
@@ -186,6 +182,16 @@ def running_means(series: Array, time_constants: Array, before: Array) -> Array:
     for j, keep in enumerate(1 - 1 / time_constants):
         means[..., j] = lfilter([1 - keep], [1, -keep], series, 0, keep * before[None, :, j])[0]
     return means
+
+
+def mixed(means: Array, weights: Array) -> Array:
+    """Each public column's weighted sum of `running_means`, as (rows, public)."""
+    return np.tensordot(means, weights, ([1, 2], [1, 2]))
+
+
+def settled_means(draws: Array, time_constants: Array) -> Array:
+    """Running means of white noise with a long past, from one normal draw for each."""
+    return draws @ psd_factor(noise_covariance(time_constants)).T
 
 
 def noise_covariance(time_constants: Array) -> Array:

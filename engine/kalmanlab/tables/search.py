@@ -15,7 +15,7 @@ from kalmanlab.tables.forecast import (
     outweighs,
     training_accuracy,
 )
-from kalmanlab.tables.masking import noise_covariance, noise_sources, running_means
+from kalmanlab.tables.masking import mixed, noise_covariance, noise_sources, running_means
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
@@ -37,7 +37,7 @@ _MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
 _STEPS = len(_SHARES) + _MOST_CLOSER_LOOKS + 2  # of progress
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
-_LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 7, 1.0
+_LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 10, 1.4
 
 
 @dataclass(frozen=True)
@@ -196,7 +196,7 @@ def _plain(own: list[int | None], shape: tuple[int, ...]) -> Array:
 def _parts(weights: Array, means: Array) -> tuple[Array, Array]:
     """A design's release without its noise, (rows, public), and the weights of its noise."""
     read, noise = np.split(weights, [-noise_sources(len(weights))], axis=1)
-    return np.tensordot(means, read, ([1, 2], [1, 2])), noise
+    return mixed(means, read), noise
 
 
 def _backcast(means: Array) -> Array:

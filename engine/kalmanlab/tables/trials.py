@@ -20,7 +20,7 @@ from kalmanlab.tables.features import (
     roughness_features,
     shape_features,
 )
-from kalmanlab.tables.masking import running_means
+from kalmanlab.tables.masking import mixed, running_means, settled_means
 from kalmanlab.tables.textures import (
     gain_features,
     loudness_features,
@@ -37,7 +37,9 @@ _PERIODS = 3  # in which an attacker refits
 _LINEAR_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
 _RIDGE = 1e-3  # of each channel's variance
-_DRAWS, _ROWS_A_DRAW, _ROUNDS, _BINS = 4, 1000, 20, 32
+_NONLINEAR_ROWS, _ROUNDS, _BINS = 4000, 20, 32
+# The shorter the log, the more its slow noise can resemble the secret by luck, so the more draws.
+_VALUES_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 250_000, 4, 16
 _DECAY = 4  # time constants, after which the variance left of an impulse is 0.03%
 
 
@@ -117,13 +119,7 @@ class Trials:
 
     def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
         """`tick` is called before each fit, and may raise to cancel."""
-        rng, tau = np.random.default_rng(0), self._time_constants
-        rows, releases = [], []
-        for _ in range(_DRAWS):
-            draws = rng.standard_normal((len(signal) + int(_DECAY * tau.max()), N.shape[1]))
-            bank = running_means(draws, tau, np.zeros(1))[-len(signal) :]
-            releases.append(signal + np.tensordot(bank, N, ([1, 2], [1, 2])))
-            rows.append(rng.integers(len(signal), size=_ROWS_A_DRAW))
+        releases, rows = self._drawn(signal, N)
         at = np.concatenate(rows)
         folds = at * _BLOCKS // len(signal) % _FOLDS
 
@@ -144,6 +140,20 @@ class Trials:
         shapes = np.hstack([_binned(read(linear_features, shape_features)), loudness])
         trees = scores(partial(boosted_trees, rounds=_ROUNDS), shapes)
         return NonlinearScores(trees, np.max(lines, axis=0))
+
+    def _drawn(self, signal: Array, N: Array) -> tuple[list[Array], list[Rows]]:
+        """Releases with different noise, and rows to read in each that are spread over the log."""
+        rng, tau = np.random.default_rng(0), self._time_constants
+        count = min(max(_VALUES_DRAWN // signal.size, _FEWEST_DRAWS), _MOST_DRAWS)
+        releases = []
+        for _ in range(count):
+            before = settled_means(rng.standard_normal((N.shape[1], len(tau))), tau)
+            bank = running_means(rng.standard_normal((len(signal), N.shape[1])), tau, before)
+            releases.append(signal + mixed(bank, N))
+        # One from each stretch, as a fixed stride could fall in step with a cycle.
+        places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
+        rows = (places * len(signal)).astype(np.intp)
+        return releases, [rows[k::count] for k in range(count)]
 
     def _regressors(self, series: Array, rows: Rows) -> Array:
         near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]

@@ -88,7 +88,9 @@ def test_the_promise_is_kept_and_the_release_is_of_use(carrier):
     assert leak(training[public], later[public]) > 0.4
     policy = kl.protect_table(training, sensors=public, public=public, private="busy")
     rng = np.random.default_rng(0)
-    draws = [[policy.apply(rows, seed=rng)[public] for rows in (training, later)] for _ in range(4)]
+    draws = [
+        [policy.apply(rows, seed=rng)[public] for rows in (training, later)] for _ in range(40)
+    ]
     assert np.mean([leak(*each) for each in draws]) <= 0.2
     assert min(r_squared(draws[0][1][name], later[name], training[name]) for name in public) > 0.2
 

@@ -29,7 +29,7 @@ def office():
 def test_the_office_keeps_the_promise(office, shift):
     policy, training, test = office
     shifted = test.assign(**{name: test[name] + amount for name, amount in shift.items()})
-    kept, leaked = mean_of_draws(policy, training, shifted)
+    kept, leaked = mean_of_draws(policy, training, shifted, draws=40)
     assert leaked <= 0.2
     assert kept >= policy.public_range["Temperature"][0]
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.linear_model import LinearRegression
 
+from engine.tables.attacks import wander
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.masking import running_means
 from kalmanlab.tables.samples import persistence
@@ -43,6 +44,17 @@ def test_the_linear_trial_is_the_mean_over_draws_of_the_noise():
     X, q = np.vstack(seen), np.tile(private, (20, 1))
     expected = [LinearRegression().fit(X, each).score(X, each) for each in q.T]
     assert Trials(private, TAU).linear(signal, N).same_rows == pytest.approx(expected, abs=0.015)
+
+
+def test_slow_noise_alone_is_not_taken_for_a_leak_on_a_short_log():
+    tau, N = np.array([1.0, 100, 300]), np.array([[[0.002, 0, 0], [0, -8, 15]]])
+    scores = []
+    for rng in map(np.random.default_rng, range(12)):
+        q = np.sign(wander(rng, 5000, 400))[:, None]
+        trials = Trials((q - q.mean()) / q.std(), tau)
+        scores.append(trials.nonlinear(0 * q, N, lambda: None).best)
+    # Against a target of 0.2, more would cost accuracy, or the whole release, for nothing.
+    assert np.mean(scores) <= 0.025
 
 
 def test_persistence_is_that_of_a_first_order_process():

@@ -12,7 +12,7 @@ import numpy as np
 from kalmanlab.checks import Array
 from kalmanlab.errors import InputError
 from kalmanlab.tables.columns import forward_filled
-from kalmanlab.tables.masking import State, running_means
+from kalmanlab.tables.masking import State, mixed, running_means
 from kalmanlab.tables.records import ArrayRecord
 
 _RIDGE = 0.03  # of a column's variance. Neighbouring running means are nearly collinear
@@ -60,7 +60,7 @@ class Substitutes(ArrayRecord):
         means = running_means(filled, self.time_constants, state["means"])
         overdue = (rested > self.usual_rest) & (self.usual_rest > 0)
         if overdue.any():
-            estimates = np.tensordot(means, self.weights, ([1, 2], [1, 2]))
+            estimates = mixed(means, self.weights)
             z = np.where(overdue, estimates.clip(self.low, self.high), z)
         return z, {"means": means[-1].copy(), "last": filled[-1].copy()}
 
