@@ -222,6 +222,14 @@ def test_a_malformed_policy_is_refused(policy, changes):
         dataclasses.replace(policy, **changes)
 
 
+@pytest.mark.parametrize("name", ["time_constants", "variance", "warm_up"])
+def test_malformed_designs_are_refused(policy, name):
+    values = getattr(policy.tradeoff, name)
+    for wrong in (values[1:], -values, np.nan * values):
+        with pytest.raises(ValueError, match=name):
+            dataclasses.replace(policy.tradeoff, **{name: wrong})
+
+
 def test_progress_rises_to_one(policy, earlier, later, roles):
     for job in (
         lambda report: kl.protect_table(earlier, **roles, progress=report),
