@@ -50,7 +50,8 @@ class Masking:
     """A `Rule`. `weights` is (public, sensors + noise sources, time constants).
 
     The noise is slow, so whoever saw it alone could subtract it from the rows nearby. It is
-    therefore only ever published in its sum with the sensors' part, whose variance is `variance`.
+    therefore only ever published in its sum with the sensors' part. Where that is withheld, a decoy
+    takes its place: noise of the same kind, but unrelated.
 
     Each cold start draws that noise afresh, which many starts would average away. So the sum fades
     in over `warm_up` rows, and until then other noise stands in for it. The running means lack a
@@ -63,7 +64,6 @@ class Masking:
 
     time_constants: Array
     weights: Array
-    variance: Array  # (public,)
     warm_up: float
     backcast: Array  # (sensors, sensors, time constants)
 
@@ -86,12 +86,13 @@ class Masking:
 
     def start(self, noise: Noise) -> State:
         scales, k = len(self.time_constants), len(self.weights)
-        draws = noise((self._sources + k) * scales).reshape(-1, scales)
+        draws = noise((2 * self._sources + k) * scales).reshape(-1, scales)
+        settled = settled_means(draws, self.time_constants)
         return {
             "means": np.zeros((self._sensors, scales)),
             # Of the noise's own sources, then of a stand-in for each public column.
-            "noise_means": settled_means(draws, self.time_constants),
-            "decoy_means": np.zeros((self._sources, scales)),
+            "noise_means": settled[: -self._sources],
+            "decoy_means": settled[-self._sources :],
             "last": np.zeros(self._sensors),
             "silent_for": np.full(self._sensors, LONGEST_BRIDGE + 1.0),
             "down_for": np.full(1, _EVER),
@@ -116,11 +117,11 @@ class Masking:
             if down[rows.start]:
                 out[rows] = self._fall_back(state, decoys[rows])
             else:
-                out[rows] = self._release(state, filled[rows], noise_means[rows])
+                out[rows] = self._release(state, filled[rows], noise_means[rows], decoys[rows])
             state["published"] = out[rows][-1]
         return out, down, {name: value.copy() for name, value in state.items()}
 
-    def _release(self, state: State, y: Array, noise_means: Array) -> Array:
+    def _release(self, state: State, y: Array, noise_means: Array, decoys: Array) -> Array:
         """Rows that can be trusted. The entries of `state` are replaced."""
         if state["down_for"]:
             self._resume(state, y[0])
@@ -133,8 +134,9 @@ class Masking:
             return released
         share, quick = fade_in(age, self.warm_up)[:, None], self._quick
         stand_in = stand_ins[..., quick] @ stand_in_weights(self.time_constants[quick])
-        # With this much noise the result is no more sure of itself than it has reason to be.
-        noise = np.sqrt(share * (1 - share) * self.variance) * stand_in
+        # The decoy makes up the usual noise's variance, and the stand-in covers the faint signal.
+        noise = np.sqrt(1 - share**2) * self._decoy(state, decoys)
+        noise += np.sqrt(share * (1 - share)) * stand_in
         return share * released + (1 - share) * _drifted(state, len(y)) + noise
 
     def _resume(self, state: State, y: Array) -> None:
@@ -146,16 +148,17 @@ class Masking:
         state["age"] = np.minimum(state["age"], self.warm_up**2 / missed)
         state["down_for"] = np.zeros(1)
 
-    def _fall_back(self, state: State, draws: Array) -> Array:
-        """Rows of an outage. They go on from what was published, and so tell nothing new.
-
-        A decoy, which is like the usual noise but unrelated to it, keeps them from standing out.
-        """
+    def _fall_back(self, state: State, decoys: Array) -> Array:
+        """Rows of an outage. They go on from what was published, and so tell nothing new."""
         if not state["down_for"]:
             state |= {"fallback": state["published"], "decoy_means": 0 * state["decoy_means"]}
-        decoy_means = running_means(draws, self.time_constants, state["decoy_means"])
-        state |= {"decoy_means": decoy_means[-1], "down_for": state["down_for"] + len(draws)}
-        return _drifted(state, len(draws)) + mixed(decoy_means, self.weights[:, self._sensors :])
+        state["down_for"] = state["down_for"] + len(decoys)
+        return _drifted(state, len(decoys)) + self._decoy(state, decoys)
+
+    def _decoy(self, state: State, draws: Array) -> Array:
+        means = running_means(draws, self.time_constants, state["decoy_means"])
+        state["decoy_means"] = means[-1]
+        return mixed(means, self.weights[:, self._sensors :])
 
 
 def _drifted(state: State, rows: int) -> Array:
@@ -202,13 +205,13 @@ def noise_covariance(time_constants: Array) -> Array:
 
 def stand_in_weights(time_constants: Array) -> Array:
     """Weights that make white noise wander like a sensor, with unit variance."""
-    variance = time_constants @ noise_covariance(time_constants) @ time_constants
-    return time_constants / np.sqrt(variance)
+    weights = time_constants**0.75
+    return weights / np.sqrt(weights @ noise_covariance(time_constants) @ weights)
 
 
 def fade_in(age: Array, warm_up: float) -> Array:
     """The share of the release that is published, `age` rows after a start."""
-    return age**3 / (age**3 + warm_up**3)
+    return age**2 / (age**2 + warm_up**2)
 
 
 def rows_since(events: Mask, before: Array) -> Array:

@@ -37,7 +37,7 @@ _MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
 _STEPS = len(_SHARES) + _MOST_CLOSER_LOOKS + 2  # of progress
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
-_LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 10, 1.4
+_LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 5, 0.7
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
 
     designs, linear, nonlinear = _attacked_designs(model, trials, means, progress)
     weights = np.array([*designs, 0 * designs[0]])
-    by_inputs = training.public_by_inputs
-    variance, noisiness, accuracy = _qualities(weights, means, tau, public, by_inputs)
+    noisiness, accuracy = _qualities(weights, means, tau, public, training.public_by_inputs)
     leak = expected_leak(linear, nonlinear, noisiness[:-1], samples)
     # A noisier design's score can dip by luck, so none counts as safer than those after it.
     leak[1:] = np.maximum.accumulate(leak[:0:-1])[::-1]
@@ -100,7 +99,6 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         time_constants=tau,
         backcast=_backcast(means) * is_quick,
         weights=weights,
-        variance=variance,
         warm_up=np.pad(np.full(len(_SHARES), warm_up), 1),
         leak=known + (1 - known) * np.array([*leak, 0 * raw]),
         accuracy=expected_accuracy(accuracy, samples.min()),
@@ -157,16 +155,15 @@ def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | 
 
 def _qualities(
     weights: Array, means: Array, time_constants: Array, public: Array, by_inputs: Array
-) -> tuple[Array, Array, Array]:
-    """Each design's variance, the noise's share of it, and its accuracy on the training rows."""
-    variance, noisiness, accuracy, covariance = [], [], [], noise_covariance(time_constants)
+) -> tuple[Array, Array]:
+    """The noise's share of each design's variance, and its accuracy on the training rows."""
+    noisiness, accuracy, covariance = [], [], noise_covariance(time_constants)
     for design in weights:
         signal, noise = _parts(design, means)
-        of_noise = np.einsum("ksi,ij,ksj->k", noise, covariance, noise)
-        variance.append(of_noise + signal.var(axis=0))
-        noisiness.append(of_noise.sum() / (variance[-1] + 1e-12).sum())
-        accuracy.append(training_accuracy(signal, of_noise, public, by_inputs))
-    return np.array(variance), np.array(noisiness), np.array(accuracy)
+        variance = np.einsum("ksi,ij,ksj->k", noise, covariance, noise)
+        noisiness.append(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
+        accuracy.append(training_accuracy(signal, variance, public, by_inputs))
+    return np.array(noisiness), np.array(accuracy)
 
 
 def _affordable_rows(rows: int, sensors: int) -> Rows:

@@ -22,7 +22,6 @@ class Tradeoff(ArrayRecord):
     ----------
     time_constants, backcast : (scales,) and (sensors, sensors, scales)
     weights, warm_up : (designs, public, sensors + noise sources, scales) and (designs,)
-    variance : (designs, public)
         As in `Masking`.
     leak, accuracy : (designs, private, 3) and (designs, public, 3)
         The R² on later rows, of the best attack and of the release: low, expected and high.
@@ -35,7 +34,6 @@ class Tradeoff(ArrayRecord):
     time_constants: Array
     backcast: Array
     weights: Array
-    variance: Array
     warm_up: Array
     leak: Array
     accuracy: Array
@@ -51,7 +49,6 @@ class Tradeoff(ArrayRecord):
         shapes = {
             "time_constants": (scales,),
             "backcast": (sensors, sensors, scales),
-            "variance": (designs, public),
             "warm_up": (designs,),
             "leak": (designs, private, 3),
             "accuracy": (designs, public, 3),
@@ -59,9 +56,8 @@ class Tradeoff(ArrayRecord):
             "samples": (private,),
         }
         self._require_shapes(shapes)
-        for name, least in {"time_constants": 1, "variance": 0, "warm_up": 0}.items():
-            if (found := getattr(self, name).min()) < least:
-                raise InputError(f"{name} has {found:g}; expected at least {least}")
+        if self.time_constants.min() < 1 or self.warm_up.min() < 0:
+            raise InputError("time_constants or warm_up is too small; expected at least 1 and 0")
 
     @property
     def hides(self) -> Array:
@@ -79,5 +75,5 @@ class Tradeoff(ArrayRecord):
         return int(np.argmax((self.hides >= hide - NEGLIGIBLE) & (harmless | (hide == 0))))
 
     def masking(self, design: int) -> Masking:
-        own = self.weights[design], self.variance[design], float(self.warm_up[design])
-        return Masking(self.time_constants, *own, self.backcast)
+        warm_up = float(self.warm_up[design])
+        return Masking(self.time_constants, self.weights[design], warm_up, self.backcast)

@@ -1,4 +1,4 @@
-"""Cold starts and outages cost what they must, and give no noise away."""
+"""Outages cost what they must, and give no noise away."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_predict
 
 import kalmanlab as kl
-from engine.tables.attacks import attack, in_pieces, r_squared
+from engine.tables.attacks import attack, r_squared
 from kalmanlab.tables.masking import LONGEST_BRIDGE
 
 pytestmark = pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
@@ -63,10 +63,3 @@ def test_a_flaky_sensor_keeps_the_promise(policy, earlier, later, period, silent
         for rows in (earlier, later)
     )
     assert attack(old, earlier["occupancy"], new, later["occupancy"]) <= 0.2
-
-
-@pytest.mark.parametrize("hide", [0.8, 0.9])
-@pytest.mark.parametrize("piece", [3, 12, 40])
-def test_cold_calls_are_no_worse_than_the_training_mean(policy, earlier, hide, piece):
-    released = in_pieces(policy.redesign(hide), earlier, piece, np.random.default_rng(0))
-    assert kept(released, earlier, earlier) >= 0

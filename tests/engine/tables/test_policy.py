@@ -222,7 +222,7 @@ def test_a_malformed_policy_is_refused(policy, changes):
         dataclasses.replace(policy, **changes)
 
 
-@pytest.mark.parametrize("name", ["time_constants", "variance", "warm_up"])
+@pytest.mark.parametrize("name", ["time_constants", "warm_up"])
 def test_malformed_designs_are_refused(policy, name):
     values = getattr(policy.tradeoff, name)
     for wrong in (values[1:], -values, np.nan * values):

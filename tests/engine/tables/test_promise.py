@@ -37,7 +37,7 @@ def test_the_office_keeps_the_promise(office, shift):
 @cold_calls
 @pytest.mark.parametrize("piece", [60, 120])
 def test_the_office_keeps_it_in_cold_calls(office, piece):
-    assert mean_of_draws(*office, draws=2, piece=piece)[1] <= 0.2
+    assert mean_of_draws(*office, draws=40, piece=piece)[1] <= 0.2
 
 
 @cold_calls
@@ -80,12 +80,11 @@ def test_cold_calls_leak_no_more_than_the_promise(policy, earlier, later, piece)
     ],
 )
 def test_on_long_gaussian_logs_the_promise_is_kept_and_close(seed, changes):
-    table = gaussian_table(seed)
-    training, later = table[:20_000], table[20_000:]
+    training, later = gaussian_table(seed)[:20_000], gaussian_table(seed, 130_000)[30_000:]
     roles = {"sensors": ["a", "b", "c"], "public": ["p"], "private": ["q"]} | changes
     policy = kl.protect_table(training, **roles, hide=0.7)
     kept, leaked = measure(policy, training, later)
-    # The promise holds a margin of 12%, and the later rows' own error is about 4%.
+    # The promise's margin is 12%, or more where there is next to no noise.
     assert 0.8 * max(policy.promised_private.values()) <= leaked <= 0.3
     assert kept == pytest.approx(min(policy.promised_public.values()), abs=0.04)
 

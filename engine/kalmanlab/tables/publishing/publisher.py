@@ -31,7 +31,7 @@ _SECRET = (
     "Keep this file secret. It holds recent readings and the key to the noise, with which the "
     "noise can be taken off everything that was published."
 )
-_WARM_UPS = 2  # after this many, eight ninths of the signal has faded in
+_WARM_UPS = 3  # after this many, nine tenths of the signal has faded in
 _SHORT_PIECE = 150  # rows, whatever the warm-up: the running means have hardly a past yet
 _FEWEST_BACKWARDS = 3  # steps that make a chunk reversed. Fewer may be the edge of one mishap
 
