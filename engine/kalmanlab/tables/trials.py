@@ -39,7 +39,7 @@ _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that t
 _RIDGE = 1e-3  # of each channel's variance
 _NONLINEAR_ROWS, _ROUNDS, _BINS = 4000, 20, 32
 # The shorter the log, the more its slow noise can resemble the secret by luck, so the more draws.
-_VALUES_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 250_000, 4, 16
+_VALUES_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 80_000, 4, 16
 _DECAY = 4  # time constants, after which the variance left of an impulse is 0.03%
 
 
