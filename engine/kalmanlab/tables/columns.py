@@ -114,8 +114,9 @@ def window_means(series: Array, rows: Rows, edges: Rows) -> Array:
     The first and last values stand in for what lies beyond the ends.
     """
     reach = int(np.abs(edges).max())
-    sums = np.cumsum(np.pad(series, ((reach + 1, reach), (0, 0)), mode="edge"), axis=0)
-    return np.diff(sums[rows[:, None] + edges + reach], axis=1) / np.diff(edges)[:, None]
+    sums = series.take(np.arange(-reach - 1, len(series) + reach), 0, mode="clip").cumsum(axis=0)
+    at_edges = sums.take((edges + reach)[:, None] + rows, axis=0)
+    return (np.diff(at_edges, axis=0) / np.diff(edges)[:, None, None]).swapaxes(0, 1)
 
 
 def thinned(rows: Rows, most: int) -> Rows:

@@ -120,8 +120,9 @@ def _attacked_designs(
         weights.append(design)
         linear.append(trials.linear(signal, noise))
         if k % _NONLINEAR_EVERY == 0:
-            scores = trials.nonlinear(signal, noise, partial(report, progress, k / _STEPS))
-            nonlinear[k] = scores.best
+            if not _can_wait(nonlinear, k, linear[-1]):
+                scores = trials.nonlinear(signal, noise, partial(report, progress, k / _STEPS))
+                nonlinear[k] = scores.best
             # The first design has no noise, so it says nothing of how well noise is being spent.
             textured = outweighs(scores.lines, linear[-1]) & (k > 0)
         model.charge_more_for_quick_bands(textured)
@@ -135,6 +136,16 @@ def _attacked_designs(
     measured = np.transpose([nonlinear[k] for k in at])
     between = [np.interp(range(len(weights)), at, each) for each in measured]
     return weights, np.array(linear), np.transpose(between)
+
+
+def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) -> bool:
+    """Whether the linear attacks on this design outweigh the nonlinear ones on a looser one.
+
+    Cancelling can stamp new edges on a release, so that is never trusted twice in a row, nor of
+    the first design, which cancels nothing.
+    """
+    last = design - _NONLINEAR_EVERY
+    return last > 0 and last in nonlinear and not outweighs(nonlinear[last], linear).any()
 
 
 def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | None:

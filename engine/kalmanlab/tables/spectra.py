@@ -43,7 +43,8 @@ _DRIFT = 8.0  # how far their true levels may move over the seasons, in the same
 _WANDER = 2.0  # and how far an unpublished sensor may stray in the time that the log spans
 _TAPER = 0.06  # of the rows, so that the jump from the last to the first is not taken for signal
 _STIFFNESS = 30.0  # of the penalty for exceeding a target, which holds it to within 2%
-_ITERATIONS = 150
+# A long memory halves L-BFGS's steps, and the tolerance leaves about 1e-5 of R² unclaimed.
+_SOLVER = {"maxiter": 150, "maxcor": 25, "ftol": 1e-7}
 _FAINT_NOISE = 0.02  # a deviation that costs next to no accuracy
 
 
@@ -105,25 +106,27 @@ class LeakModel:
         from scipy.optimize import minimize
 
         yield self.most_accurate
-        x, rng = np.zeros(self._size), np.random.default_rng(0)
+        last_two, rng = np.zeros((2, self._size)), np.random.default_rng(0)
         for k, target in enumerate(targets):
             # The last designs must let go of the level too, or it could be all that they leak.
-            self._fear_drift(_DRIFT * (1 - k / len(targets)) ** 2, x[: self._best.size])
+            self._fear_drift(_DRIFT * (1 - k / len(targets)) ** 2, last_two[:, : self._best.size])
+            x = 2 * last_two[1] - last_two[0]  # the designs lie on a smooth path
             # With no noise at all, the gradient by it vanishes.
             if np.linalg.norm(noise := x[self._best.size :]) < _FAINT_NOISE:
                 noise += _FAINT_NOISE * rng.normal(size=len(noise))
-            options = {"maxiter": _ITERATIONS}
-            x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=options).x
+            x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=_SOLVER).x
+            last_two = np.array([last_two[1] if k else x, x])
             yield self._weights(x)
 
     def charge_more_for_quick_bands(self, private: Mask) -> None:
         """Make the next `designs` mask more of the bands that could carry these as a texture."""
         self._charges[np.ix_(self._is_quick, private)] *= _DEARER
 
-    def _fear_drift(self, drift: float, signal: Array) -> None:
-        """Change to the coordinates whose cost counts this drift, and move `signal` to them."""
+    def _fear_drift(self, drift: float, signals: Array) -> None:
+        """Change to the coordinates whose cost counts this drift, and move `signals` to them."""
         factor = np.linalg.cholesky(self._normal + drift * self._shifts)
-        signal[:] = (signal.reshape(self._best.shape) @ self._to_weights @ factor).ravel()
+        moved = signals.reshape(-1, len(factor)) @ self._to_weights @ factor
+        signals[:] = moved.reshape(signals.shape)
         self._to_weights = np.linalg.inv(factor)
 
     @property

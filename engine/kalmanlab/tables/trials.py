@@ -162,10 +162,9 @@ class Trials:
 
 
 def _binned(features: Array) -> Array:
-    """Binning once serves every fold, and is a third of the trees' fit."""
-    from scipy.stats import rankdata
-
-    return np.asarray(np.ceil(rankdata(features, axis=0) * _BINS / len(features)))
+    """Each value's quantile, from 0 to `_BINS` - 1. Binning once serves every fold."""
+    edges = np.sort(features, axis=0)[np.arange(1, _BINS) * len(features) // _BINS - 1]
+    return np.asarray((features > edges[:, None]).sum(axis=0, dtype=np.uint8), float)
 
 
 def _sparse_line(known: Array, target: Array, unknown: Array) -> Array:
