@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -113,10 +113,20 @@ def window_means(series: Array, rows: Rows, edges: Rows) -> Array:
 
     The first and last values stand in for what lies beyond the ends.
     """
-    reach = int(np.abs(edges).max())
+    return np.diff(_sums_before(series, rows, edges), axis=1) / np.diff(edges)[:, None]
+
+
+def centred_means(series: Array, rows: Rows, reaches: Sequence[int]) -> Array:
+    """Like `window_means`, for windows that reach so many rows each way."""
+    each_way = np.array(reaches)
+    low, high = np.hsplit(_sums_before(series, rows, np.append(-each_way, each_way + 1)), 2)
+    return np.asarray((high - low) / (2 * each_way + 1)[:, None])
+
+
+def _sums_before(series: Array, rows: Rows, offsets: Rows) -> Array:
+    reach = int(np.abs(offsets).max())
     sums = series.take(np.arange(-reach - 1, len(series) + reach), 0, mode="clip").cumsum(axis=0)
-    at_edges = sums.take((edges + reach)[:, None] + rows, axis=0)
-    return (np.diff(at_edges, axis=0) / np.diff(edges)[:, None, None]).swapaxes(0, 1)
+    return sums.take((offsets + reach)[:, None] + rows, axis=0).swapaxes(0, 1)
 
 
 def thinned(rows: Rows, most: int) -> Rows:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import window_means
+from kalmanlab.tables.columns import centred_means, window_means
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -44,7 +44,7 @@ def shape_features(series: Array, rows: Rows) -> Array:
     """
     means, side = window_means(series, rows, _AROUND), len(_AFTER) - 1
     slopes = means[:, side + 1 :] - means[:, side - 1 :: -1]
-    residuals = series[rows, None] - _centred_means(series, rows, _LOCAL)
+    residuals = series[rows, None] - centred_means(series, rows, _LOCAL)
     shapes = np.concatenate([slopes, residuals], axis=1).reshape(len(rows), -1)
     return np.hstack([shapes, roughness_features(series, rows)])
 
@@ -52,7 +52,7 @@ def shape_features(series: Array, rows: Rows) -> Array:
 def roughness_features(series: Array, rows: Rows) -> Array:
     """The mean size of a step, in widening windows about each row, as (rows, 5 · channels)."""
     steps = np.abs(np.diff(series, axis=0, prepend=series[:1]))
-    return _centred_means(steps, rows, _ROUGH).reshape(len(rows), -1)
+    return centred_means(steps, rows, _ROUGH).reshape(len(rows), -1)
 
 
 def boosted_trees(known: Array, target: Array, unknown: Array, *, rounds: int) -> Array:
@@ -77,8 +77,3 @@ def _openmp() -> ThreadpoolController:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="openmp")
-
-
-def _centred_means(series: Array, rows: Rows, reaches: tuple[int, ...]) -> Array:
-    windows = [window_means(series, rows, np.array([-each, each + 1])) for each in reaches]
-    return np.concatenate(windows, axis=1)

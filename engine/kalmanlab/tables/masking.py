@@ -15,6 +15,7 @@ from kalmanlab.linalg import psd_factor
 from kalmanlab.tables.columns import forward_filled
 
 Mask = NDArray[np.bool_]
+Complex = NDArray[np.complex128]
 Noise = Callable[[int], Array]  # the next so many draws from one standard normal stream
 State = dict[str, Array]  # finite arrays, whose names and shapes never change
 
@@ -185,6 +186,12 @@ def running_means(series: Array, time_constants: Array, before: Array) -> Array:
     for j, keep in enumerate(1 - 1 / time_constants):
         means[..., j] = lfilter([1 - keep], [1, -keep], series, 0, keep * before[None, :, j])[0]
     return means
+
+
+def frequency_response(time_constants: Array, rows: int) -> Complex:
+    """That of `running_means`, at each frequency of a real FFT of so many rows."""
+    keep, delay = 1 - 1 / time_constants, np.exp(-2j * np.pi * np.fft.rfftfreq(rows))
+    return np.asarray((1 - keep) / (1 - keep * delay[:, None]))
 
 
 def mixed(means: Array, weights: Array) -> Array:

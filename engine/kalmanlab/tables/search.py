@@ -34,6 +34,7 @@ _SHARES = np.linspace(0.97, 0.2, 64) ** 2  # of the model's leak with nothing hi
 _TOTAL_LEAK = 2.5  # in the model's units, which pass 1. A design above it hides nothing
 _NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
 _MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
+_FAINT = 0.05  # a score that chance often reaches
 _STEPS = len(_SHARES) + _MOST_CLOSER_LOOKS + 2  # of progress
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
@@ -113,7 +114,8 @@ def _attacked_designs(
     """Each design's weights, its linear scores, and its nonlinear one."""
     unhidden = model.leak(model.most_accurate)
     targets = np.minimum(_SHARES[:, None] * min(unhidden.max(), _TOTAL_LEAK), unhidden)
-    weights, linear, nonlinear = [], [], {}
+    weights, linear = [], []
+    nonlinear: dict[int, Array] = {}
     textured = np.zeros(len(unhidden), bool)
     for k, design in enumerate(model.designs(targets)):
         signal, noise = _parts(design, means)
@@ -139,13 +141,15 @@ def _attacked_designs(
 
 
 def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) -> bool:
-    """Whether the linear attacks on this design outweigh the nonlinear ones on a looser one.
+    """Whether the last nonlinear scores were faint, or this design's linear ones outweigh them.
 
     Cancelling can stamp new edges on a release, so that is never trusted twice in a row, nor of
     the first design, which cancels nothing.
     """
     last = design - _NONLINEAR_EVERY
-    return last > 0 and last in nonlinear and not outweighs(nonlinear[last], linear).any()
+    if last <= 0 or last not in nonlinear:
+        return False
+    return not (outweighs(nonlinear[last], linear) & (nonlinear[last] > _FAINT)).any()
 
 
 def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | None:

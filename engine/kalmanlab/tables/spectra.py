@@ -17,15 +17,18 @@ not published, whose slow likeness to a public column in a short log is often ch
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kalmanlab.checks import Array
 from kalmanlab.linalg import correlation
 from kalmanlab.tables.features import REACH
-from kalmanlab.tables.masking import Mask, noise_covariance, noise_sources
+from kalmanlab.tables.masking import (
+    Complex,
+    Mask,
+    frequency_response,
+    noise_covariance,
+    noise_sources,
+)
 from kalmanlab.tables.samples import persistence
-
-Complex = NDArray[np.complex128]
 
 _BLOCKS = 6  # of time, between which a covariance's spread is measured
 _SPREAD = 1.0  # the weight of that spread, which at 1 is an attacker who refits in each block
@@ -203,8 +206,7 @@ def _band_moments(
     taper = taper * np.sqrt(2 / rows / np.sum(taper**2))
     X, Q = (fft.rfft(taper * each, axis=0) for each in (features, private))
     X[0], Q[0] = X[0] / np.sqrt(2), Q[0] / np.sqrt(2)
-    keep, delay = 1 - 1 / noise_scales, np.exp(-2j * np.pi * np.arange(len(X)) / rows)
-    E = np.sqrt(2 / rows) * (1 - keep) / (1 - keep * delay[:, None])
+    E = np.sqrt(2 / rows) * frequency_response(noise_scales, rows)
     each_sensor = np.repeat(np.eye(sensors), scales, axis=1)
     signal, noise, cross = [], [], []
     for band in _bands(len(X)):

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
+from kalmanlab.tables.columns import centred_means
 
 # Widths of centred means: those whose differences are bands, and those that give their loudness.
 _BAND_EDGES = (1, 3, 9, 27, 81)
@@ -27,7 +28,7 @@ def loudness_features(series: Array, rows: Rows) -> Array:
 
     White noise hides roughness, but not a slower ripple that comes and goes with the secret.
     """
-    swings = [_mean(np.abs(band), w)[rows] for band, widths in _bands(series) for w in widths]
+    swings = [_means_at(np.abs(band), rows, widths) for band, widths in _bands(series)]
     return np.log(np.hstack(swings) + _SILENCE)
 
 
@@ -43,7 +44,7 @@ def pattern_features(series: Array, rows: Rows) -> Array:
         swing = band / (_mean(np.abs(band), _LOUD[-1]) + _SILENCE)
         lopsided = [swing * np.abs(swing), np.tanh(_SHARPNESS * swing)]
         signs = np.hstack([*lopsided, swing[:, first[paired]] * swing[:, second[paired]]])
-        patterns += [_mean(signs, width)[rows] for width in widths]
+        patterns.append(_means_at(signs, rows, widths))
     return np.hstack(patterns)
 
 
@@ -83,8 +84,13 @@ def most_telling(features: Array, target: Array) -> Rows:
 
 def _bands(series: Array) -> Iterator[tuple[Array, list[int]]]:
     """Each band of the series, and the widths of the windows that span several of its swings."""
-    for narrow, wide in pairwise(_BAND_EDGES):
-        yield _mean(series, narrow) - _mean(series, wide), [w for w in _LOUD if w > wide]
+    means = (_mean(series, width) for width in _BAND_EDGES)
+    for (narrow, wide), width in zip(pairwise(means), _BAND_EDGES[1:], strict=True):
+        yield narrow - wide, [w for w in _LOUD if w > width]
+
+
+def _means_at(series: Array, rows: Rows, widths: list[int]) -> Array:
+    return centred_means(series, rows, [width // 2 for width in widths]).reshape(len(rows), -1)
 
 
 def _mean(series: Array, width: int) -> Array:

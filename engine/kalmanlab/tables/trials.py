@@ -20,7 +20,7 @@ from kalmanlab.tables.features import (
     roughness_features,
     shape_features,
 )
-from kalmanlab.tables.masking import mixed, running_means, settled_means
+from kalmanlab.tables.masking import frequency_response, mixed, running_means
 from kalmanlab.tables.textures import (
     gain_features,
     loudness_features,
@@ -30,6 +30,7 @@ from kalmanlab.tables.textures import (
 )
 
 Learner = Callable[[Array, Array, Array], Array]  # known features, their targets, other features
+View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
 _BLOCKS = 12  # of time, which are left out in turn
 _FOLDS = 3  # for the trees, each of every third block
@@ -39,7 +40,8 @@ _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that t
 _RIDGE = 1e-3  # of each channel's variance
 _NONLINEAR_ROWS, _ROUNDS, _BINS = 4000, 20, 32
 # The shorter the log, the more its slow noise can resemble the secret by luck, so the more draws.
-_VALUES_DRAWN, _FEWEST_DRAWS, _MOST_DRAWS = 80_000, 4, 16
+_VALUES_DRAWN, _FEWEST_PAIRS, _MOST_PAIRS = 80_000, 2, 16
+_DRAWS_FOR_QUICK_SWINGS = 4  # which are slow to read, and hold little luck
 _DECAY = 4  # time constants, after which the variance left of an impulse is 0.03%
 
 
@@ -119,46 +121,59 @@ class Trials:
 
     def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
         """`tick` is called before each fit, and may raise to cancel."""
-        releases, rows = self._drawn(signal, N)
-        at = np.concatenate(rows)
-        folds = at * _BLOCKS // len(signal) % _FOLDS
-
-        def read(*views: Callable[[Array, Rows], Array]) -> Array:
-            return np.hstack([np.vstack([*map(view, releases, rows)]) for view in views])
-
-        def scores(learner: Learner, X: Array) -> Array:
-            return np.array([_score(learner, X, q, folds, tick) for q in self._private[at].T])
-
-        loudness = _binned(read(loudness_features))
-        lines = [
-            scores(_line, np.hstack([_binned(read(roughness_features)), loudness])),
-            scores(_line, _binned(read(pattern_features))),
-            scores(_sparse_line, read(tone_features)),
-        ]
-        if self._drives is not None:
-            lines.append(scores(_line, _binned(read(partial(gain_features, drives=self._drives)))))
-        shapes = np.hstack([_binned(read(linear_features, shape_features)), loudness])
-        trees = scores(partial(boosted_trees, rounds=_ROUNDS), shapes)
-        return NonlinearScores(trees, np.max(lines, axis=0))
-
-    def _drawn(self, signal: Array, N: Array) -> tuple[list[Array], list[Rows]]:
-        """Releases with different noise, and rows to read in each that are spread over the log."""
-        rng, tau = np.random.default_rng(0), self._time_constants
-        count = min(max(_VALUES_DRAWN // signal.size, _FEWEST_DRAWS), _MOST_DRAWS)
-        releases = []
-        for _ in range(count):
-            before = settled_means(rng.standard_normal((N.shape[1], len(tau))), tau)
-            bank = running_means(rng.standard_normal((len(signal), N.shape[1])), tau, before)
-            releases.append(signal + mixed(bank, N))
+        rng = np.random.default_rng(0)
+        releases = self._drawn(signal, N, rng)
+        few = releases[:_DRAWS_FOR_QUICK_SWINGS]
         # One from each stretch, as a fixed stride could fall in step with a cycle.
         places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
         rows = (places * len(signal)).astype(np.intp)
-        return releases, [rows[k::count] for k in range(count)]
+        folds = rows * _BLOCKS // len(signal) % _FOLDS
+        read = partial(_in_turn, rows)
+
+        def scores(learner: Learner, X: Array) -> Array:
+            return np.array([_score(learner, X, q, folds, tick) for q in self._private[rows].T])
+
+        loudness = _binned(read(releases, loudness_features))
+        lines = [
+            scores(_line, np.hstack([_binned(read(releases, roughness_features)), loudness])),
+            scores(_line, _binned(read(few, pattern_features))),
+            scores(_sparse_line, read(few, tone_features)),
+        ]
+        if self._drives is not None:
+            gains = read(releases, partial(gain_features, drives=self._drives))
+            lines.append(scores(_line, _binned(gains)))
+        shapes = [_binned(read(releases, view)) for view in (linear_features, shape_features)]
+        trees = scores(partial(boosted_trees, rounds=_ROUNDS), np.hstack([*shapes, loudness]))
+        return NonlinearScores(trees, np.max(lines, axis=0))
+
+    def _drawn(self, signal: Array, N: Array, rng: np.random.Generator) -> list[Array]:
+        pairs = min(max(_VALUES_DRAWN // signal.size, _FEWEST_PAIRS), _MOST_PAIRS)
+        noises = [typical_noise(N, self._time_constants, len(signal), rng) for _ in range(pairs)]
+        # Whatever likeness to the secret a draw has by luck, its opposite cancels.
+        return [signal + sign * noise for sign in (1, -1) for noise in noises]
 
     def _regressors(self, series: Array, rows: Rows) -> Array:
         near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]
         far = delayed_features(series, rows, self._delays)
         return np.hstack([far, np.hstack(near).reshape(len(rows), -1)])
+
+
+def typical_noise(N: Array, time_constants: Array, rows: int, rng: np.random.Generator) -> Array:
+    """A design's noise with random phases, but sources of just their mean power at each frequency.
+
+    It scores a design with less luck than a true draw would. It is never published.
+    """
+    response = frequency_response(time_constants, rows)
+    phases = np.exp(2j * np.pi * rng.random((len(response), N.shape[1], 1)))
+    phases[0] = np.sign(phases[0].real)
+    return np.fft.irfft(mixed(phases * response[:, None], N), rows, axis=0, norm="ortho")
+
+
+def _in_turn(rows: Rows, releases: list[Array], view: View) -> Array:
+    """The features of each row, from the next release."""
+    shares = [np.arange(k, len(rows), len(releases)) for k in range(len(releases))]
+    features = np.vstack([view(x, rows[own]) for x, own in zip(releases, shares, strict=True)])
+    return features[np.argsort(np.concatenate(shares))]
 
 
 def _binned(features: Array) -> Array:

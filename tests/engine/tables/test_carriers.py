@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import kalmanlab as kl
 from engine.tables.attacks import r_squared, wander
 from kalmanlab.tables.delays import find_delays
-from kalmanlab.tables.search import _steepest
+from kalmanlab.tables.search import _can_wait, _steepest
 from kalmanlab.tables.trials import LinearScores
 
 TRAINING, ROWS = 10_000, 16_000
@@ -156,3 +156,21 @@ def test_unrelated_series_have_no_delay(seed, time_constant):
 def test_only_a_steep_fall_that_matters_is_looked_at_again(measured, linear, expected):
     nonlinear = {k: np.array([score]) for k, score in measured.items()}
     assert _steepest(nonlinear, [LinearScores(*np.full((3, 1), linear))] * 15) == expected
+
+
+@pytest.mark.parametrize(
+    ("measured", "design", "linear", "expected"),
+    [
+        ({0: [0.5], 7: [0.2]}, 14, 0.4, True),
+        ({0: [0.5], 7: [0.03]}, 14, 0.01, True),
+        ({0: [0.5], 7: [0.4]}, 14, 0.4, False),
+        ({0: [0.5, 0.5], 7: [0.0, 0.4]}, 14, 0.4, False),
+        ({0: [0.0]}, 7, 0.4, False),
+        ({0: [0.0], 7: [0.0]}, 21, 0.4, False),
+    ],
+)
+def test_a_nonlinear_trial_waits_one_turn_at_most_and_only_if_idle(
+    measured, design, linear, expected
+):
+    nonlinear = {k: np.array(scores) for k, scores in measured.items()}
+    assert _can_wait(nonlinear, design, LinearScores(*np.full((3, 1), linear))) == expected

@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
+from scipy.ndimage import uniform_filter1d
+from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import LinearRegression
 
 from engine.tables.attacks import wander
+from kalmanlab.tables.columns import centred_means
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.masking import running_means
 from kalmanlab.tables.samples import persistence
 from kalmanlab.tables.spectra import LeakModel, _bands, wander_covariance
-from kalmanlab.tables.trials import Trials
+from kalmanlab.tables.trials import Trials, typical_noise
 
 TAU = np.array([1.0, 3, 10])
 
@@ -30,6 +32,39 @@ def test_the_gradient_is_that_of_the_cost():
     x, target = 0.1 * np.random.default_rng(0).normal(size=model._size), np.array([0.1, 0.2])
     expected = approx_fprime(x, lambda x: model._cost(x, target)[0], 1e-7)
     np.testing.assert_allclose(model._cost(x, target)[1], expected, rtol=1e-3, atol=1e-4)
+
+
+def test_each_design_is_as_good_as_a_thorough_solve_from_it():
+    sensors, public, private = columns(2000)
+    means = running_means(sensors, TAU, np.zeros(1))
+    model = LeakModel(means, public, private, TAU, np.zeros((2, 3, 3)))
+    targets = np.linspace(0.95, 0.2, 30)[:, None] ** 2 * model.leak(model.most_accurate)
+    designs = model.designs(targets)
+    next(designs)
+    for target, weights in zip(targets, designs, strict=True):
+        signal = (weights[:, :3].reshape(2, -1) - model._best) @ np.linalg.inv(model._to_weights)
+        noise = weights[:, 3:, :-1] @ np.linalg.inv(model._to_noise)
+        x = np.concatenate([signal, noise], axis=None)
+        best = minimize(model._cost, x, (target,), "BFGS", jac=True, tol=1e-8).fun
+        assert model._cost(x, target)[0] <= best + 1e-3
+
+
+@pytest.mark.parametrize("rows", [401, 1000])
+def test_typical_noise_has_the_covariances_of_the_published_kind(rows):
+    rng = np.random.default_rng(0)
+    N = rng.normal(size=(2, 3, 3))
+    bank = running_means(rng.normal(size=(400_000, 3)), TAU, np.zeros(1))
+    true = np.tensordot(bank, N, ([1, 2], [1, 2]))
+    typical = np.vstack([typical_noise(N, TAU, rows, rng) for _ in range(200)])
+    for lag in (0, 1, 3, 10):
+        found, expected = (x[lag:].T @ x[: len(x) - lag] / len(x) for x in (typical, true))
+        np.testing.assert_allclose(found, expected, atol=0.01 * true.var())
+
+
+def test_centred_means_are_those_of_a_filter():
+    series, rows = np.random.default_rng(0).normal(size=(50, 2)), np.array([0, 3, 25, 49])
+    expected = [uniform_filter1d(series, w, axis=0, mode="nearest")[rows] for w in (1, 9, 201)]
+    np.testing.assert_allclose(centred_means(series, rows, (0, 4, 100)), np.stack(expected, 1))
 
 
 def test_the_linear_trial_is_the_mean_over_draws_of_the_noise():
