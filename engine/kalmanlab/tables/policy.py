@@ -130,7 +130,7 @@ class Policy(Displayed):
 
     @property
     def public_range(self) -> dict[Name, tuple[float, float]]:
-        """How low and how high each of `promised_public` may well turn out."""
+        """How low and how high each of `promised_public` may well turn out. -1 is -1 or worse."""
         return _ranges(self.public, self._accuracy)
 
     @property
