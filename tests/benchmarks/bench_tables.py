@@ -12,7 +12,7 @@ from kalmanlab.tables.audit.attackers import attack
 from kalmanlab.tables.audit.secret import Secret
 from support import RECORDINGS
 
-DRAWS = 12
+DRAWS = 48  # a mean of twelve can be off by 0.1 on the shorter logs
 ROOM = {
     "sensors": ["temperature", "humidity", "light", "co2"],
     "public": "temperature",
@@ -61,7 +61,7 @@ def by_chance(earlier, later):
     def noise(rows):
         return (wander(rng, rows, 100) + 0.3 * rng.normal(size=rows))[:, None]
 
-    return np.mean([attack(secret, [*map(noise, secret.sizes)]).best for _ in range(3 * DRAWS)])
+    return np.mean([attack(secret, [*map(noise, secret.sizes)]).best for _ in range(DRAWS)])
 
 
 def promises():
