@@ -4,7 +4,6 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.tables.masking import Mask
-from kalmanlab.tables.tradeoff import EXPECTED
 from kalmanlab.tables.trials import LinearScores
 
 _PERIODS = 6  # whose accuracies give the range
@@ -45,17 +44,17 @@ def outweighs(nonlinear: Array, linear: LinearScores) -> Mask:
 
 def training_accuracy(
     signal: Array, noise_variance: Array, public: Array, by_inputs: Array
-) -> Array:
-    """Each public column's R² in the worst period, in all, and in the best, as (public, 3)."""
+) -> tuple[Array, Array]:
+    """Each public column's R² in all the rows, (public,), and in each period, (public, periods)."""
     error, total = (
-        np.array([period.mean(axis=0) for period in np.array_split(each, _PERIODS)])
+        np.array([period.mean(axis=0) for period in np.array_split(each, _PERIODS)]).T
         for each in ((signal - public) ** 2 + noise_variance, public**2 + by_inputs + 1e-12)
     )
-    each, overall = 1 - error / total, 1 - error.sum(axis=0) / total.sum(axis=0)
-    return np.stack([each.min(axis=0), overall, each.max(axis=0)], axis=-1)
+    return 1 - error.sum(axis=1) / total.sum(axis=1), 1 - error / total
 
 
-def expected_accuracy(in_training: Array, samples: float) -> Array:
-    overall = in_training[..., [EXPECTED]].clip(0, 1)
-    shifts = _SHIFTS * overall * (1 - overall) / np.sqrt(samples)
-    return (in_training + shifts).clip([-1, 0, 0], 1)
+def expected_accuracy(overall: Array, by_period: Array, samples: float) -> Array:
+    """Low, expected and high, as (designs, public, 3)."""
+    in_training = np.stack([by_period.min(axis=-1), overall, by_period.max(axis=-1)], axis=-1)
+    kept = overall.clip(0, 1)[..., None]
+    return (in_training + _SHIFTS * kept * (1 - kept) / np.sqrt(samples)).clip([-1, 0, 0], 1)

@@ -29,4 +29,13 @@ def cautions(
         for name, kept, most in zip(public_names, accuracy[design], accuracy[0], strict=True)
         if kept < _USELESS
     ]
-    return (*short, *useless)
+    uneven = [
+        f"The R² of {kept:.2f} for {quoted(name)} comes from a few spells: in half of the "
+        f"training rows it is {usual:.2f} or less. Without such spells, expect far less. If "
+        "they were faults, train without them."
+        for name, kept, usual in zip(
+            public_names, accuracy[design], tradeoff.usual_accuracy[design], strict=True
+        )
+        if usual < _USELESS <= kept - max(usual, 0)
+    ]
+    return (*short, *useless, *uneven)

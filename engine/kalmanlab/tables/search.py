@@ -18,6 +18,7 @@ from kalmanlab.tables.forecast import (
 from kalmanlab.tables.masking import mixed, noise_covariance, noise_sources, running_means
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
 from kalmanlab.tables.spectra import LeakModel
+from kalmanlab.tables.tails import with_ranks, worst_of_each
 from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
 from kalmanlab.tables.trials import LinearScores, Trials
 
@@ -69,7 +70,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         each[rows]
         for each in (training.sensors, training.public, training.private, training.drives)
     )
-    private = (private - private.mean(axis=0)) / np.maximum(private.std(axis=0), 1e-9)
+    private, owners = with_ranks(private)
     lasting = np.array([*map(persistence, private.T)])
     quick = _time_constants(len(rows), lasting.max())
     level = max(_LEVEL_PER_PERSISTENCE * lasting.max(), _LEVEL_PER_SLOWEST * quick.max())
@@ -84,7 +85,9 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
 
     designs, linear, nonlinear = _attacked_designs(model, trials, means, progress)
     weights = np.array([*designs, 0 * designs[0]])
-    noisiness, accuracy = _qualities(weights, means, tau, public, training.public_by_inputs)
+    noisiness, overall, by_period = _qualities(
+        weights, means, tau, public, training.public_by_inputs
+    )
     leak = expected_leak(linear, nonlinear, noisiness[:-1], samples)
     # A noisier design's score can dip by luck, so none counts as safer than those after it.
     leak[1:] = np.maximum.accumulate(leak[:0:-1])[::-1]
@@ -95,6 +98,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         scores = trials.linear(public, no_noise), trials.nonlinear(public, no_noise, tick).best
         raw = expected_leak(np.array([scores[0]]), scores[1][None], np.zeros(1), samples)[0]
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
+    leak, raw = worst_of_each(leak, owners), worst_of_each(raw, owners)
     known = training.private_by_inputs[:, None]
     return Tradeoff(
         time_constants=tau,
@@ -102,9 +106,10 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         weights=weights,
         warm_up=np.pad(np.full(len(_SHARES), warm_up), 1),
         leak=known + (1 - known) * np.array([*leak, 0 * raw]),
-        accuracy=expected_accuracy(accuracy, samples.min()),
+        accuracy=expected_accuracy(overall, by_period, samples.min()),
+        usual_accuracy=np.median(by_period, axis=-1).clip(-1),
         raw_leak=(known + (1 - known) * raw)[:, EXPECTED],
-        samples=samples,
+        samples=samples[: len(known)],
     )
 
 
@@ -170,15 +175,16 @@ def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | 
 
 def _qualities(
     weights: Array, means: Array, time_constants: Array, public: Array, by_inputs: Array
-) -> tuple[Array, Array]:
-    """The noise's share of each design's variance, and its accuracy on the training rows."""
+) -> tuple[Array, Array, Array]:
+    """The noise's share of each design's variance, and both parts of its `training_accuracy`."""
     noisiness, accuracy, covariance = [], [], noise_covariance(time_constants)
     for design in weights:
         signal, noise = _parts(design, means)
         variance = np.einsum("ksi,ij,ksj->k", noise, covariance, noise)
         noisiness.append(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
         accuracy.append(training_accuracy(signal, variance, public, by_inputs))
-    return np.array(noisiness), np.array(accuracy)
+    overall, by_period = zip(*accuracy, strict=True)
+    return np.array(noisiness), np.array(overall), np.array(by_period)
 
 
 def _affordable_rows(rows: int, sensors: int) -> Rows:

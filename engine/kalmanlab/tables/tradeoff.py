@@ -25,6 +25,8 @@ class Tradeoff(ArrayRecord):
         As in `Masking`.
     leak, accuracy : (designs, private, 3) and (designs, public, 3)
         The R² on later rows, of the best attack and of the release: low, expected and high.
+    usual_accuracy : (designs, public)
+        The median R² over periods of the training rows. -1 stands for anything lower too.
     raw_leak : (private,)
         The R² to expect of an attack on the true public columns.
     samples : (private,)
@@ -37,6 +39,7 @@ class Tradeoff(ArrayRecord):
     warm_up: Array
     leak: Array
     accuracy: Array
+    usual_accuracy: Array
     raw_leak: Array
     samples: Array
 
@@ -52,6 +55,7 @@ class Tradeoff(ArrayRecord):
             "warm_up": (designs,),
             "leak": (designs, private, 3),
             "accuracy": (designs, public, 3),
+            "usual_accuracy": (designs, public),
             "raw_leak": (private,),
             "samples": (private,),
         }

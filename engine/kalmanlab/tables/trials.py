@@ -21,6 +21,7 @@ from kalmanlab.tables.features import (
     shape_features,
 )
 from kalmanlab.tables.masking import frequency_response, mixed, running_means
+from kalmanlab.tables.tails import with_clipped
 from kalmanlab.tables.textures import (
     gain_features,
     loudness_features,
@@ -90,6 +91,10 @@ class Trials:
         self._noise = np.tensordot(seen, seen, (0, 0))  # of the features of each running mean
 
     def linear(self, signal: Array, N: Array) -> LinearScores:
+        scores = [self._linear(each, N) for each in with_clipped(signal, self._rows)]
+        return LinearScores(*np.max(scores, axis=0))
+
+    def _linear(self, signal: Array, N: Array) -> LinearScores:
         X = self._regressors(signal, self._rows)
         noise = np.einsum("asi,wivj,bsj->wavb", N, self._noise, N, optimize=True)
         noise = noise.reshape(X.shape[1], -1)

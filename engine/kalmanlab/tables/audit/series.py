@@ -17,7 +17,7 @@ from kalmanlab.tables.audit.figures import Leak
 from kalmanlab.tables.audit.pairing import paired
 from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, true_values
+from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
 from kalmanlab.words import number, quoted
 
@@ -81,6 +81,7 @@ def audit_series(
     if seconds is None:
         notes.append("No times were given, so what the clock alone gives away was not measured.")
     (truth,) = true_values({"private": truth[rows]}, names, _FEWEST_ROWS, notes)
+    notes += on_far_values(truth, names)
 
     clock, leaks = clock_features(None if seconds is None else [seconds[rows]]), {}
     report(progress, 0.0)

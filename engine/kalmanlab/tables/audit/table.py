@@ -18,7 +18,7 @@ from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival, Util
 from kalmanlab.tables.audit.results import TableAudit
 from kalmanlab.tables.audit.rivals import Blocks, Contest
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, true_values
+from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
 from kalmanlab.tables.policy import Policy
@@ -135,6 +135,7 @@ class Auditor:
             )
             for n in (policy.public, policy.private)
         )
+        self._notes += on_far_values(np.vstack(private), policy.private)
         self._secrets = {
             name: Secret.in_later_block(private[0][:, k], private[1][:, k], self._units[name])
             for k, name in enumerate(policy.private)

@@ -1,0 +1,87 @@
+"""Bursts that trail off, and so are no wild cells, but hold most of a column's variance."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kalmanlab as kl
+from engine.tables.attacks import measure, wander
+from kalmanlab.doubts import DataWarning
+from kalmanlab.tables.tails import unlike_its_ranks, with_clipped, with_ranks, worst_of_each
+from kalmanlab.tables.trials import Trials
+
+ROLES = {"sensors": "power", "public": "power", "private": "q"}
+FAR_VALUES = "A few far values hold much of the variance of 'q'"
+
+
+@pytest.fixture
+def blocks():
+    rng = np.random.default_rng(0)
+    q = wander(rng, 12_000, 5)
+    table = pd.DataFrame({"power": q + 0.5 * wander(rng, len(q), 5), "q": q})
+    return table[:6000], table[6000:]
+
+
+def with_bursts(table, column, count):
+    """Evenly spread, in 2% of the rows."""
+    rng, values, rows = np.random.default_rng(1), table[column].to_numpy(copy=True), 120 // count
+    for stretch in np.array_split(values, count):
+        stretch[100 : 100 + rows] += 20 * np.abs(wander(rng, rows, 3))
+    return table.assign(**{column: values})
+
+
+@pytest.mark.filterwarnings("ignore:The log is too short")
+@pytest.mark.parametrize("count", [1, 3, 12])
+def test_bursts_in_the_secret_leave_its_ordinary_values_hidden(blocks, count):
+    policy = kl.protect_table(with_bursts(blocks[0], "q", count), **ROLES)
+    kept, leaked = np.mean([measure(policy, *blocks, seed=seed) for seed in range(4)], axis=0)
+    assert leaked <= 0.2
+    assert kept > 0.1
+
+
+def test_each_secret_keeps_its_own_promise_beside_one_with_bursts(blocks):
+    other = wander(np.random.default_rng(2), 6000, 5)
+    training = with_bursts(blocks[0], "q", 12).assign(other=other)
+    policy = kl.protect_table(training, **ROLES | {"private": ["q", "other"]}).redesign(0)
+    # The power shares 1 / (1 + 0.5²) of the ordinary q, and nothing of the other.
+    assert policy.promised_private["q"] == pytest.approx(0.8, abs=0.1)
+    assert policy.promised_private["other"] < 0.1
+
+
+def test_bursts_in_a_release_do_not_blind_the_linear_trial(blocks):
+    trials = Trials(blocks[0][["q"]].to_numpy(), np.array([1.0, 3]))
+    bursts = with_bursts(blocks[0], "power", 12)[["power"]].to_numpy()
+    assert np.corrcoef(bursts[:, 0], blocks[0]["q"])[0, 1] ** 2 < 0.2
+    assert trials.linear(bursts, np.zeros((1, 1, 2))).same_rows > 0.65
+
+
+def test_an_accuracy_that_comes_from_one_spell_is_named(blocks):
+    with pytest.warns(DataWarning, match="for 'power' comes from a few spells"):
+        policy = kl.protect_table(with_bursts(blocks[0], "power", 1), **ROLES)
+    assert measure(policy, *blocks)[0] < 0.1 < policy.promised_public["power"]
+    assert not kl.protect_table(blocks[0], **ROLES).warnings
+
+
+def test_an_audit_names_the_bursts_and_their_ranks_show_the_leak(blocks):
+    later = with_bursts(blocks[1], "q", 12)
+    audit, of_ranks = (kl.audit_series(later["power"], q) for q in (later["q"], later["q"].rank()))
+    assert audit.worst < 0.2 < 0.6 < of_ranks.worst
+    assert FAR_VALUES in " ".join(audit.verdicts)
+    assert FAR_VALUES not in " ".join(of_ranks.verdicts)
+    policy = kl.protect_table(blocks[0], **ROLES)
+    assert FAR_VALUES in " ".join(kl.audit_table(policy, blocks[0], later, rivals=False).verdicts)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_only_heavy_tails_are_unlike_their_ranks(unit):
+    x = np.random.default_rng(0).normal(size=5000)
+    columns = [x, x > 0, x > 2.5, 0 * x, np.exp(2 * x)]
+    assert [unlike_its_ranks(unit * each * 1.0) for each in columns] == [False] * 4 + [True]
+
+
+def test_plain_columns_add_no_work():
+    plain = np.random.default_rng(0).normal(size=(5000, 2))
+    columns, owners = with_ranks(plain)
+    assert columns.shape == plain.shape
+    assert np.array_equal(worst_of_each(leak := np.arange(6).reshape(2, 3), owners), leak)
+    assert len(with_clipped(plain, np.arange(5000))) == 1
