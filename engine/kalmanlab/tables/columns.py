@@ -129,6 +129,11 @@ def _sums_before(series: Array, rows: Rows, offsets: Rows) -> Array:
     return sums.take((offsets + reach)[:, None] + rows, axis=0).swapaxes(0, 1)
 
 
+def z_scores(values: Array) -> Array:
+    """Each column in deviations from its mean. A constant one gives 0."""
+    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9))
+
+
 def thinned(rows: Rows, most: int) -> Rows:
     """At most `most` of the rows, in order. They are drawn, as a stride could match a cycle."""
     if len(rows) <= most:

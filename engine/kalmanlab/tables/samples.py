@@ -3,6 +3,7 @@
 import numpy as np
 
 from kalmanlab.checks import Array
+from kalmanlab.tables.columns import z_scores
 
 PERSISTENCES_PER_SAMPLE = 5  # the ratio in a first-order process
 _GAUSSIAN_KURTOSIS = 3
@@ -19,6 +20,5 @@ def persistence(series: Array) -> int:
 
 def independent_samples(series: Array) -> float:
     """A few rare events are a few samples, however many quiet rows lie between them."""
-    standard = (series - series.mean()) / max(series.std(), 1e-9)
-    rarity = max(np.mean(standard**4) / _GAUSSIAN_KURTOSIS, 1)
+    rarity = max(np.mean(z_scores(series) ** 4) / _GAUSSIAN_KURTOSIS, 1)
     return float(len(series) / (PERSISTENCES_PER_SAMPLE * persistence(series) * rarity))

@@ -7,6 +7,7 @@ that variance, and a release that gives the ordinary rows away would then score 
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
+from kalmanlab.tables.columns import z_scores
 
 _LIKE_ITS_RANKS = 0.75  # a squared correlation. A Gaussian column has 0.95, a yes-or-no one 1
 _TAIL = 0.05  # of the rows, at each end
@@ -20,7 +21,7 @@ def unlike_its_ranks(column: Array) -> bool:
 def with_ranks(secrets: Array) -> tuple[Array, Rows]:
     """The columns, then the ranks of those unlike them, standardised; and the column each is of."""
     unlike = np.flatnonzero([*map(unlike_its_ranks, secrets.T)])
-    columns = [_standard(secrets), *map(_ranks, secrets.T[unlike])]
+    columns = [z_scores(secrets), *map(_ranks, secrets.T[unlike])]
     return np.column_stack(columns), np.append(np.arange(secrets.shape[1]), unlike)
 
 
@@ -40,8 +41,4 @@ def with_clipped(signal: Array, rows: Rows) -> list[Array]:
 def _ranks(column: Array) -> Array:
     from scipy.stats import rankdata
 
-    return _standard(rankdata(column))
-
-
-def _standard(values: Array) -> Array:
-    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9))
+    return z_scores(rankdata(column))
