@@ -26,7 +26,7 @@ from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.search import Training, search
 from kalmanlab.tables.selection import forward_selection
 from kalmanlab.tables.tradeoff import Tradeoff
-from kalmanlab.tables.training import training_times, without_wild_cells
+from kalmanlab.tables.training import training_times, without_lone_spells, without_wild_cells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
@@ -128,6 +128,9 @@ def fit_table(
     read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
     readings = values[:, read]
     values, pairs = _usable_steps(values, names, axis, notes)
+    values, pairs, spells = without_lone_spells(values, pairs, names, roles)
+    doubts.warn(spells)
+    notes += spells
     used = rows_of(pairs)
     center, scale = _levels(values[used], names, roles, notes)
     z, u = np.hsplit((values - center) / scale, [width])

@@ -13,9 +13,10 @@ def cautions(
 ) -> tuple[str, ...]:
     accuracy = tradeoff.accuracy[:, :, EXPECTED]
     short = [
-        f"The log is too short to promise anything of {quoted(name)}: it changes so slowly that "
-        f"the rows are worth about {counted(max(1, round(samples)), 'independent sample')}, and "
-        f"a promise needs {_FEWEST_SAMPLES}. Train on a longer log, and audit on later rows."
+        f"The log is too short to promise anything of {quoted(name)}: it changes so slowly or "
+        "so seldom that the rows are worth about "
+        f"{counted(max(1, round(samples)), 'independent sample')}, and a promise needs "
+        f"{_FEWEST_SAMPLES}. Train on a longer log, and audit on later rows."
         for name, samples in zip(private_names, tradeoff.samples.tolist(), strict=True)
         if round(samples) < _FEWEST_SAMPLES
     ]

@@ -100,13 +100,15 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     leak, raw = worst_of_each(leak, owners), worst_of_each(raw, owners)
     known = training.private_by_inputs[:, None]
+    # A secret's rare events make its leak uncertain, but not the accuracy in all the other rows.
+    stretches = len(rows) / (PERSISTENCES_PER_SAMPLE * lasting.max())
     return Tradeoff(
         time_constants=tau,
         backcast=_backcast(means) * is_quick,
         weights=weights,
         warm_up=np.pad(np.full(len(_SHARES), warm_up), 1),
         leak=known + (1 - known) * np.array([*leak, 0 * raw]),
-        accuracy=expected_accuracy(overall, by_period, samples.min()),
+        accuracy=expected_accuracy(overall, by_period, stretches),
         usual_accuracy=np.median(by_period, axis=-1).clip(-1),
         raw_leak=(known + (1 - known) * raw)[:, EXPECTED],
         samples=samples[: len(known)],

@@ -38,7 +38,11 @@ def with_clipped(signal: Array, rows: Rows) -> list[Array]:
     return [signal, np.where(heavy, signal.clip(low, high), signal)] if heavy.any() else [signal]
 
 
-def _ranks(column: Array) -> Array:
+def percentiles(column: Array) -> Array:
     from scipy.stats import rankdata
 
-    return z_scores(rankdata(column))
+    return np.asarray(100 * (rankdata(column) - 0.5) / len(column))
+
+
+def _ranks(column: Array) -> Array:
+    return z_scores(percentiles(column))

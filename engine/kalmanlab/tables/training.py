@@ -1,4 +1,4 @@
-"""Prepare the training rows: find their times, and blank the cells that are no measurement."""
+"""Prepare the training rows: find their times, and blank what must not steer a design."""
 
 from __future__ import annotations
 
@@ -15,9 +15,13 @@ from kalmanlab.reading.timing import (
     require_forwards,
     time_axis,
 )
+from kalmanlab.tables.columns import Mask
+from kalmanlab.tables.gaussian.model import rows_of
+from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.publishing.stamps import NUMBERS, read_stamps
 from kalmanlab.tables.publishing.timeline import Timing
+from kalmanlab.tables.spells import lone_spells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
@@ -63,3 +67,24 @@ def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, l
             f"other values: {found} in {rows_in_words(rows)}. The fit takes such cells as missing."
         )
     return np.where(wild, np.nan, values), sentences
+
+
+def without_lone_spells(
+    values: Array, pairs: Mask, names: tuple[Name, ...], roles: Roles
+) -> tuple[Array, Mask, list[str]]:
+    """The values and usable steps outside `lone_spells`, and a sentence for each of those."""
+    used, public = np.flatnonzero(rows_of(pairs)), roles["public"]
+    blocks = (
+        values[:, [*map(names.index, group)]][used]
+        for group in (public, roles["private"] + roles["inputs"])
+    )
+    out, sentences = np.zeros(len(values), bool), []
+    for name, spell in zip(public, lone_spells(*blocks).T, strict=True):
+        if spell.any():
+            rows = np.arange(used[spell][0], used[spell][-1] + 1)
+            out[rows] = True
+            sentences.append(
+                f"One spell holds most of the variance of {quoted(name)}: {rows_in_words(rows)}. "
+                "The fit leaves it out, so the promise does not cover another like it."
+            )
+    return np.where(out[:, None], np.nan, values), pairs & ~out[:-1] & ~out[1:], sentences

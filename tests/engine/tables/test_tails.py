@@ -37,6 +37,7 @@ def test_bursts_in_the_secret_leave_its_ordinary_values_hidden(blocks, count):
     kept, leaked = np.mean([measure(policy, *blocks, seed=seed) for seed in range(4)], axis=0)
     assert leaked <= 0.2
     assert kept > 0.1
+    assert policy.promised_public["power"] == pytest.approx(kept, abs=0.05)
 
 
 def test_each_secret_keeps_its_own_promise_beside_one_with_bursts(blocks):
@@ -55,21 +56,32 @@ def test_bursts_in_a_release_do_not_blind_the_linear_trial(blocks):
     assert trials.linear(bursts, np.zeros((1, 1, 2))).same_rows > 0.65
 
 
-def test_an_accuracy_that_comes_from_one_spell_is_named(blocks):
+def test_an_accuracy_that_comes_from_two_spells_is_named(blocks):
     with pytest.warns(DataWarning, match="for 'power' comes from a few spells"):
-        policy = kl.protect_table(with_bursts(blocks[0], "power", 1), **ROLES)
+        policy = kl.protect_table(with_bursts(blocks[0], "power", 2), **ROLES)
     assert measure(policy, *blocks)[0] < 0.1 < policy.promised_public["power"]
     assert not kl.protect_table(blocks[0], **ROLES).warnings
 
 
-def test_an_audit_names_the_bursts_and_their_ranks_show_the_leak(blocks):
+def test_bursts_in_the_secret_do_not_blind_an_audit_of_a_series(blocks):
+    power, q = blocks[1]["power"], with_bursts(blocks[1], "q", 12)["q"]
+    assert power.corr(q) ** 2 < 0.2
+    audit, plain = (kl.audit_series(power, secret) for secret in (q, blocks[1]["q"]))
+    assert audit.worst == pytest.approx(power.corr(q, method="spearman") ** 2, abs=0.05)
+    # Evenly spread percentiles have a deviation of 100 / √12.
+    assert "guessing the mean is off by 29 percentile points" in str(audit)
+    assert FAR_VALUES in str(audit)
+    assert "ranks" not in str(plain)
+
+
+def test_bursts_in_the_secret_do_not_let_a_raw_column_pass_an_audit(blocks):
+    raw, shares = kl.protect_table(blocks[0], **ROLES, hide=0), []
     later = with_bursts(blocks[1], "q", 12)
-    audit, of_ranks = (kl.audit_series(later["power"], q) for q in (later["q"], later["q"].rank()))
-    assert audit.worst < 0.2 < 0.6 < of_ranks.worst
-    assert FAR_VALUES in " ".join(audit.verdicts)
-    assert FAR_VALUES not in " ".join(of_ranks.verdicts)
-    policy = kl.protect_table(blocks[0], **ROLES)
-    assert FAR_VALUES in " ".join(kl.audit_table(policy, blocks[0], later, rivals=False).verdicts)
+    audit = kl.audit_table(raw, blocks[0], later, rivals=False, progress=shares.append)
+    exposure = audit.private["q"]
+    assert min(audit.worst, exposure.public_alone.best, exposure.all_sensors.best) > 0.65
+    assert FAR_VALUES in str(audit)
+    assert shares == sorted(shares)
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12])

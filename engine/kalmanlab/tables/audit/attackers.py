@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.progress import Progress, report
+from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.columns import forward_filled, thinned, window_means
@@ -62,6 +62,17 @@ def attack(
 
     The best is chosen by its score, which flatters the attacker: the safe side to err on.
     """
+    forms = [secret] if secret.by_rank is None else [secret, secret.by_rank]
+    attacks = [
+        _attack(form, seen, clock, trees, stage(progress, k / len(forms), (k + 1) / len(forms)))
+        for k, form in enumerate(forms)
+    ]
+    return max(attacks, key=lambda each: each.best)
+
+
+def _attack(
+    secret: Secret, seen: Sequence[Array], clock: Array | None, trees: bool, progress: Progress
+) -> Attack:
     series, begun = _prepared(secret, seen), count()
 
     def tick() -> None:

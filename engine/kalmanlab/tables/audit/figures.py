@@ -44,7 +44,8 @@ class Attack:
     attacker : str
         Which attacker did best, and which true values it had.
     errors : Errors
-        That attacker's, in the private column's units.
+        That attacker's, in the private column's units, or in percentile points if it did best on
+        the column's ranks.
     right, right_by_guessing : float or None
         For a column with two values: the most rows that any attacker gets right, as a share, and
         the share that always guessing the commoner value does.

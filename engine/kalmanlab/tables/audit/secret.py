@@ -1,7 +1,7 @@
 """A private column: which of its values an attacker is given, and which are to be guessed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.columns import thinned
 from kalmanlab.tables.masking import Mask
+from kalmanlab.tables.tails import percentiles, unlike_its_ranks
 
 # Of each block. Rows that follow each other are so alike that more add only time.
 _MOST_ROWS = 6000
@@ -72,6 +73,13 @@ class Secret:
         starts = np.cumsum([0, *self.sizes[:-1]])
         parts = np.split(self.rows, np.searchsorted(self.rows, starts[1:]))
         return [part - start for part, start in zip(parts, starts, strict=True)]
+
+    @cached_property
+    def by_rank(self) -> "Secret | None":
+        """The same secret as percentiles, if a few far values could swamp its own R²."""
+        if not unlike_its_ranks(self.values):
+            return None
+        return replace(self, values=percentiles(self.values), unit="percentile points")
 
     @cached_property
     def varies(self) -> bool:

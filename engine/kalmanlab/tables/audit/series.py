@@ -81,12 +81,15 @@ def audit_series(
     if seconds is None:
         notes.append("No times were given, so what the clock alone gives away was not measured.")
     (truth,) = true_values({"private": truth[rows]}, names, _FEWEST_ROWS, notes)
-    notes += on_far_values(truth, names)
+    hidden = {
+        name: Secret.in_one_series(column, known_units[name])
+        for name, column in zip(names, truth.T, strict=True)
+    }
+    notes += on_far_values(hidden)
 
     clock, leaks = clock_features(None if seconds is None else [seconds[rows]]), {}
     report(progress, 0.0)
-    for k, name in enumerate(names):
-        secret = Secret.in_one_series(truth[:, k], known_units[name])
+    for k, (name, secret) in enumerate(hidden.items()):
         if not secret.varies:
             raise InputError(f"The private column {quoted(name)} never changes; expected a secret")
         seen, part = [values[rows]], stage(progress, k / count, (k + 1) / count)

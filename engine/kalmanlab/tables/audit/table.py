@@ -135,11 +135,11 @@ class Auditor:
             )
             for n in (policy.public, policy.private)
         )
-        self._notes += on_far_values(np.vstack(private), policy.private)
         self._secrets = {
             name: Secret.in_later_block(private[0][:, k], private[1][:, k], self._units[name])
             for k, name in enumerate(policy.private)
         }
+        self._notes += on_far_values(self._secrets)
         self._seconds = table_seconds(self._blocks.values(), policy.time)
         if self._seconds is None:
             self._notes.append(_NO_CLOCK)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
-from kalmanlab.tables.tails import unlike_its_ranks
+from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
@@ -41,12 +41,12 @@ def true_values(
     return tame
 
 
-def on_far_values(private: Array, names: tuple[Name, ...]) -> list[str]:
+def on_far_values(secrets: Mapping[Name, Secret]) -> list[str]:
     return [
-        f"A few far values hold much of the variance of {quoted(name)}, so a low R² does not show "
-        "that its ordinary values are hidden. Audit its ranks too."
-        for name, column in zip(names, private.T, strict=True)
-        if unlike_its_ranks(column[~np.isnan(column)])
+        f"A few far values hold much of the variance of {quoted(name)}, so its ranks were attacked "
+        "too. Each R² on it is the higher of the two."
+        for name, secret in secrets.items()
+        if secret.by_rank is not None
     ]
 
 
