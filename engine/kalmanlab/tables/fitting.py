@@ -8,33 +8,32 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab import doubts
-from kalmanlab.checks import Array, Name, as_number, require_table
+from kalmanlab.checks import Array, Name, Rows, as_number, require_table
 from kalmanlab.errors import InputError
 from kalmanlab.privacy import empty_release
 from kalmanlab.progress import Progress, report
 from kalmanlab.reading.arrangement import require_wide
-from kalmanlab.reading.timing import TimeAxis
 from kalmanlab.system import System
+from kalmanlab.tables.bridges import bridged
 from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, numbers, thinned
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
-from kalmanlab.tables.masking import LONGEST_BRIDGE, rows_since
+from kalmanlab.tables.patchy import filled_in, timeline
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
 from kalmanlab.tables.publishing.substitutes import learn_substitutes
 from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.search import Training, search
 from kalmanlab.tables.selection import forward_selection
-from kalmanlab.tables.tradeoff import Tradeoff
-from kalmanlab.tables.training import training_times, without_lone_spells, without_wild_cells
+from kalmanlab.tables.training import usable_cells, without_wild_cells
+from kalmanlab.tables.training_times import training_times
 from kalmanlab.tables.wild import wild_cells
-from kalmanlab.words import counted, listed, quoted
+from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SENSOR_NOISE = 1e-6  # as a share of a sensor's variance; it keeps duplicate sensors apart
-_ROWS_PER_COLUMN = 10
 _MOST_REMEMBERED = 10
 _COPY = 1 - 1e-9  # the correlation of columns that differ only in their units
 
@@ -121,22 +120,17 @@ def fit_table(
     roles = _within_limits(table, given, notes)
     columns = tuple(dict.fromkeys(roles["sensors"] + roles["public"] + roles["private"]))
     names, width = columns + roles["inputs"], len(columns)
-    values, wild = without_wild_cells(numbers(table, names), names)
+    tame, wild = without_wild_cells(numbers(table, names), names)
     doubts.warn(wild)
     notes += coding_notes(table, names) + wild
-    timing, axis = training_times(table, names + given["sensors"], notes)
-    read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
-    readings = values[:, read]
-    values, pairs = _usable_steps(values, names, axis, notes)
-    values, pairs, spells = without_lone_spells(values, pairs, names, roles)
-    doubts.warn(spells)
-    notes += spells
-    used = rows_of(pairs)
+    timing, axis, steps = training_times(table, names + given["sensors"], notes)
+    values, fresh, bridges, pairs = usable_cells(tame, names, roles, axis, notes)
+    used, fresh = rows_of(pairs), fresh[:, :width]
     center, scale = _levels(values[used], names, roles, notes)
     z, u = np.hsplit((values - center) / scale, [width])
     _require_separable(z[used], columns, roles)
 
-    response = fit_response(z, forward_filled(u), used)
+    response = fit_response(z, forward_filled(u), used, fresh)
     driven = driven_part(response, forward_filled(u))
     residual = z - driven
     member = {role: np.array([name in roles[role] for name in columns]) for role in roles}
@@ -153,8 +147,11 @@ def fit_table(
     )
     R = _SENSOR_NOISE * np.eye(len(C))
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
-    tradeoff = _search(residual, driven, used, columns, roles, progress)
-    limits = learn_limits(readings, timing.dt if timing.dated else None)
+    held = bridged(np.where(fresh, residual, np.nan), bridges[:width])
+    tradeoff = search(_training(held, fresh, used, driven, steps, columns, roles), progress)
+    read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
+    readings = tame[:, read]
+    limits = learn_limits(readings, timing.dt if timing.dated else None, bridges[read])
     # An estimate of a published sensor or of an input could tell what its readings did not.
     replaceable = [names[k] not in roles["public"] + roles["inputs"] for k in read]
     substitutes = learn_substitutes(
@@ -183,29 +180,30 @@ def fit_table(
     return replace(policy, hide=policy.highest_hide)
 
 
-def _search(
+def _training(
     residual: Array,
-    driven: Array,
+    fresh: Mask,
     used: Mask,
+    driven: Array,
+    steps: Rows,
     columns: tuple[Name, ...],
     roles: Roles,
-    progress: Progress | None,
-) -> Tradeoff:
+) -> Training:
     """`residual` has every row, standardised and less `driven`, the response to the inputs.
 
-    Missing and wild cells are NaN. The `used` rows are complete, and a step from another such row.
+    Cells that no bridge reaches are NaN. The `used` rows set the scale and the response.
     """
-    silent_for = rows_since(~np.isnan(residual), np.full(len(columns), np.inf))
-    bridged = silent_for.max(axis=1) <= LONGEST_BRIDGE
-    filled = forward_filled(residual)[bridged]
-    by_inputs = (1 - residual[used].var(axis=0)).clip(0, 1).round(9)
+    rows, real = timeline(np.isnan(residual).sum(axis=1) == 0, steps)
+    filled = filled_in(residual, rows)
+    by_inputs = (1 - np.nanvar(residual[used], axis=0)).clip(0, 1).round(9)
     sensors, public, private = (
         [columns.index(name) for name in roles[role]] for role in ("sensors", "public", "private")
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
     read = _without_copies(filled[:, sensors], np.isin(sensors, public))
-    blocks = read, filled[:, public], filled[:, private], driven[:, public][bridged]
-    return search(Training(*blocks, own, by_inputs[public], by_inputs[private]), progress)
+    known = fresh[:, private][rows] & real[:, None]
+    blocks = read, filled[:, public], filled[:, private], known, driven[:, public][rows]
+    return Training(*blocks, own, by_inputs[public], by_inputs[private])
 
 
 def _without_copies(sensors: Array, published: Mask) -> Array:
@@ -233,37 +231,6 @@ def _within_limits(table: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles
         "columns are used."
     )
     return roles | {"sensors": kept}
-
-
-def _usable_steps(
-    values: Array, names: tuple[Name, ...], axis: TimeAxis, notes: list[str]
-) -> tuple[Array, Mask]:
-    """The values, and which rows are complete and followed one step later by a complete row."""
-    import pandas as pd
-
-    regular = np.ones(len(values) - 1, bool)
-    regular[np.concatenate([axis.gaps, axis.repeats, axis.disorder]) - 1] = False
-
-    def complete_pairs() -> Mask:
-        complete = np.isnan(values).sum(axis=1) == 0
-        return regular & complete[:-1] & complete[1:]
-
-    missing, needed = np.isnan(values).sum(axis=0), _ROWS_PER_COLUMN * len(names)
-    if missing.any() and complete_pairs().sum() < max(needed, regular.sum() / 10):
-        values = pd.DataFrame(values).ffill(limit=LONGEST_BRIDGE).to_numpy()
-        notes.append(f"Few rows are complete, so values were held for up to {LONGEST_BRIDGE} rows.")
-    pairs = complete_pairs()
-    if pairs.sum() < needed:
-        emptiest = f" Column {quoted(names[missing.argmax()])} has {missing.max():,} empty cells."
-        raise InputError(
-            f"table has {counted(pairs.sum(), 'step')} from one complete row to the next; "
-            f"{len(names)} columns need at least {needed}.{emptiest if missing.any() else ''}"
-        )
-    if skipped := len(pairs) - pairs.sum():
-        notes.append(
-            f"The fit skipped {counted(skipped, 'step')} at missing cells or uneven times."
-        )
-    return values, pairs
 
 
 def _levels(

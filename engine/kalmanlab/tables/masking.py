@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from kalmanlab.checks import Array
 from kalmanlab.linalg import psd_factor
+from kalmanlab.tables.bridges import rows_since
 from kalmanlab.tables.columns import forward_filled
 
 Mask = NDArray[np.bool_]
@@ -19,8 +20,6 @@ Complex = NDArray[np.complex128]
 Noise = Callable[[int], Array]  # the next so many draws from one standard normal stream
 State = dict[str, Array]  # finite arrays, whose names and shapes never change
 
-# A sensor's last value stands in for this many rows. Longer, and it could fail to cancel a change.
-LONGEST_BRIDGE = 10
 _FALLBACK_ROWS = 100  # the time constant with which a fallback returns to the training mean
 _EVER = 1e9  # rows: a cold start ends an outage that outlasted every memory
 
@@ -67,6 +66,7 @@ class Masking:
     weights: Array
     warm_up: float
     backcast: Array  # (sensors, sensors, time constants)
+    bridges: Array  # the rows for which each sensor may be silent before an outage begins
 
     @property
     def reads(self) -> Mask:
@@ -95,7 +95,7 @@ class Masking:
             "noise_means": settled[: -self._sources],
             "decoy_means": settled[-self._sources :],
             "last": np.zeros(self._sensors),
-            "silent_for": np.full(self._sensors, LONGEST_BRIDGE + 1.0),
+            "silent_for": self.bridges + 1,
             "down_for": np.full(1, _EVER),
             "age": np.zeros(1),  # how far the fade has come, in rows
             "published": np.zeros(k),
@@ -104,7 +104,7 @@ class Masking:
 
     def run(self, state: State, y: Array, noise: Noise) -> tuple[Array, Mask, State]:
         silent_for = rows_since(~np.isnan(y), state["silent_for"])
-        down = silent_for[:, self.reads].max(axis=1, initial=0) > LONGEST_BRIDGE
+        down = (silent_for - self.bridges)[:, self.reads].max(axis=1, initial=0) > 0
         filled = forward_filled(np.vstack([state["last"], y]))[1:]
         width = len(state["noise_means"]) + self._sources
         draws, decoys = np.hsplit(noise(len(y) * width).reshape(len(y), -1), [-self._sources])
@@ -219,9 +219,3 @@ def stand_in_weights(time_constants: Array) -> Array:
 def fade_in(age: Array, warm_up: float) -> Array:
     """The share of the release that is published, `age` rows after a start."""
     return age**2 / (age**2 + warm_up**2)
-
-
-def rows_since(events: Mask, before: Array) -> Array:
-    """For each column, the rows since it was last True. `before` is that count a row earlier."""
-    rows = np.arange(len(events), dtype=float)[:, None]
-    return rows - np.maximum.accumulate(np.where(events, rows, -1 - before))

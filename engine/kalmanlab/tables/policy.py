@@ -247,15 +247,15 @@ class Policy(Displayed):
 
     @property
     def _pipeline(self) -> Pipeline:
-        rule: Rule = (
-            Transmission(self.release)
-            if self.tradeoff is None
-            else self.tradeoff.masking(self.design)
-        )
         read, shown = self._places(self.sensors + self.inputs), self._places(self.public)
         response = self.response[:, self._places(self.sensors) + shown]
         limits = self.limits or assumed_limits(
             self.center[read], self.scale[read], np.arange(len(read)) >= len(self.sensors)
+        )
+        rule: Rule = (
+            Transmission(self.release)
+            if self.tradeoff is None
+            else self.tradeoff.masking(self.design, limits.longest_silence[: len(self.sensors)])
         )
         watched = np.append(rule.reads, response.any(axis=(0, 1))) & (limits.high > limits.low)
         timing = Timing(self.time, self.dt, self.dated)

@@ -3,14 +3,19 @@
 import numpy as np
 
 from kalmanlab.checks import Array
+from kalmanlab.tables.bridges import MOSTLY_FRESH
 from kalmanlab.tables.columns import Mask, thinned, widening_edges, window_means
 
 _LONGEST_RESPONSE = 512
 _RESPONSE_ROWS = 100_000
+_ROWS_PER_WEIGHT = 5
 
 
-def fit_response(z: Array, u: Array, used: Mask) -> Array:
-    """The columns' impulse response to the inputs, as (lags, columns, inputs)."""
+def fit_response(z: Array, u: Array, used: Mask, fresh: Mask) -> Array:
+    """The columns' impulse response to the inputs, as (lags, columns, inputs).
+
+    A column of mostly held values is fitted at its `fresh` cells, if they are enough.
+    """
     inputs = u.shape[1]
     if not inputs:
         return np.zeros((1, z.shape[1], 0))
@@ -19,9 +24,16 @@ def fit_response(z: Array, u: Array, used: Mask) -> Array:
     rows = thinned(np.flatnonzero(used), _RESPONSE_ROWS // inputs)
     edges = widening_edges(12, int(np.clip(len(rows) // (20 * inputs), 1, _LONGEST_RESPONSE)))
     past = window_means(u, rows, 1 - edges[::-1])[:, ::-1].reshape(len(rows), -1)
-    # A little ridge copes with inputs that are constant, or copies of one another.
-    ridge = Ridge(1e-4 * len(rows), fit_intercept=False, copy_X=False).fit(past, z[rows])
-    weights = ridge.coef_.T.reshape(len(edges) - 1, inputs, -1)
+
+    def slopes(X: Array, y: Array) -> Array:
+        # A little ridge copes with inputs that are constant, or copies of one another.
+        return np.asarray(Ridge(1e-4 * len(X), fit_intercept=False, copy_X=False).fit(X, y).coef_)
+
+    weights = slopes(past, z[rows])
+    for k, own in enumerate(fresh[rows].T):
+        if _ROWS_PER_WEIGHT * past.shape[1] <= own.sum() < MOSTLY_FRESH * len(own):
+            weights[k] = slopes(past[own], z[rows[own], k])
+    weights = weights.T.reshape(len(edges) - 1, inputs, -1)
     widths = np.diff(edges)
     return np.repeat(weights.mT / widths[:, None, None], widths, axis=0)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report
+from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.delays import find_delays
 from kalmanlab.tables.forecast import (
     expected_accuracy,
@@ -16,6 +17,7 @@ from kalmanlab.tables.forecast import (
     training_accuracy,
 )
 from kalmanlab.tables.masking import mixed, noise_covariance, noise_sources, running_means
+from kalmanlab.tables.patchy import PatchyTrials, telling_rows, with_estimates
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tails import with_ranks, worst_of_each
@@ -49,6 +51,7 @@ class Training:
     sensors: Array
     public: Array
     private: Array
+    fresh: Mask  # (rows, private): where that column was read, and no other is past its bridge
     drives: Array  # the response that was taken out of the public columns
     own: list[int | None]  # each public column's place among the sensors
     public_by_inputs: Array  # the share of each column's variance that was taken out
@@ -78,10 +81,15 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     is_quick = tau < level
     # The level starts from the training mean, as a publisher's does.
     means = running_means(sensors, tau, np.outer(sensors[0], is_quick))
-    delays = find_delays(public, np.arange(len(rows)), private)
-    model = LeakModel(means, public, private, tau, _plain(training.own, means.shape[1:]), delays)
-    trials = Trials(private, tau, delays, drives if drives.any() else None)
-    samples = np.array([*map(independent_samples, private.T)])
+    fresh = training.fresh[rows][:, owners]
+    telling = telling_rows(fresh.min(axis=1))
+    delays = find_delays(public, telling, private[telling])
+    plain = _plain(training.own, means.shape[1:])
+    model = LeakModel(means, public, with_estimates(private, fresh, means), tau, plain, delays)
+    trials = PatchyTrials(
+        private, fresh, lambda q, at: Trials(q, tau, delays, drives if drives.any() else None, at)
+    )
+    samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
 
     designs, linear, nonlinear = _attacked_designs(model, trials, means, progress)
     weights = np.array([*designs, 0 * designs[0]])
@@ -116,7 +124,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
 
 
 def _attacked_designs(
-    model: LeakModel, trials: Trials, means: Array, progress: Progress | None
+    model: LeakModel, trials: PatchyTrials, means: Array, progress: Progress | None
 ) -> tuple[list[Array], Array, Array]:
     """Each design's weights, its linear scores, and its nonlinear one."""
     unhidden = model.leak(model.most_accurate)

@@ -78,6 +78,6 @@ class Tradeoff(ArrayRecord):
         harmless = (self.leak[..., EXPECTED] <= self.raw_leak + _TIE).all(axis=1)
         return int(np.argmax((self.hides >= hide - NEGLIGIBLE) & (harmless | (hide == 0))))
 
-    def masking(self, design: int) -> Masking:
+    def masking(self, design: int, bridges: Array) -> Masking:
         warm_up = float(self.warm_up[design])
-        return Masking(self.time_constants, self.weights[design], warm_up, self.backcast)
+        return Masking(self.time_constants, self.weights[design], warm_up, self.backcast, bridges)

@@ -1,59 +1,36 @@
-"""Prepare the training rows: find their times, and blank what must not steer a design."""
+"""Choose the cells and rows of a training table that a fit can use."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
+from kalmanlab import doubts
 from kalmanlab.checks import Array, Name
-from kalmanlab.reading.timing import (
-    TimeAxis,
-    find_time_column,
-    only_tells_time,
-    require_forwards,
-    time_axis,
+from kalmanlab.errors import InputError
+from kalmanlab.reading.timing import TimeAxis
+from kalmanlab.tables.bridges import (
+    MOSTLY_FRESH,
+    USUAL_BRIDGE,
+    bridged,
+    learn_bridges,
+    with_states_held,
 )
 from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.gaussian.model import rows_of
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
-from kalmanlab.tables.publishing.stamps import NUMBERS, read_stamps
-from kalmanlab.tables.publishing.timeline import Timing
 from kalmanlab.tables.spells import lone_spells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_COARSE = 0.1  # of the rows sharing a time with the one before: the stamps are coarser than a step
+_ROWS_PER_COLUMN = 10
 
 
-def training_times(
-    table: pd.DataFrame, roles: tuple[Name, ...], notes: list[str]
-) -> tuple[Timing, TimeAxis]:
-    """By the time column, or else by a DatetimeIndex."""
-    import pandas as pd
-
-    time = find_time_column(table, exclude=roles)
-    if time is not None and not only_tells_time(table[time]):
-        notes.append(f"{quoted(time)} does not run like a clock, so it is left out of the release.")
-        time = None
-    label, stamps = time, None if time is None else read_stamps(times := table[time])
-    if stamps is None and table.index.dtype.kind in "mM":
-        label, stamps = "index", read_stamps(times := table.index)
-    if stamps is None:
-        return Timing(time, None, False), TimeAxis()
-    # Dates keep more digits than their seconds do.
-    axis = time_axis(pd.DataFrame({label: stamps.times if stamps.text else times.array}), label)
-    require_forwards(axis, len(table))
-    timing = Timing(time, axis.dt, stamps.kind != NUMBERS)
-    if len(axis.repeats) > _COARSE * len(table):
-        notes.append("Many rows share their time, so the times of later rows will not be checked.")
-        timing = replace(timing, dt=None)
-    return timing, axis
+class Cells(NamedTuple):
+    values: Array  # (rows, columns), with NaN where nothing is usable
+    fresh: Mask  # which of them were read, and not held from an earlier row
+    bridges: Array  # of each column
+    pairs: Mask  # the rows that are complete, and followed one step later by a complete row
 
 
 def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, list[str]]:
@@ -69,7 +46,68 @@ def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, l
     return np.where(wild, np.nan, values), sentences
 
 
-def without_lone_spells(
+def usable_cells(
+    readings: Array, names: tuple[Name, ...], roles: Roles, axis: TimeAxis, notes: list[str]
+) -> Cells:
+    bridges, known = learn_bridges(readings), with_states_held(readings)
+    notes += _on_empty_cells(known, bridges, names, roles)
+    values, pairs = _usable_steps(known, names, bridges, axis, notes)
+    values, pairs, spells = _without_lone_spells(values, pairs, names, roles)
+    doubts.warn(spells)
+    notes += spells
+    return Cells(values, ~np.isnan(known) & ~np.isnan(values), bridges, pairs)
+
+
+def _on_empty_cells(
+    values: Array, bridges: Array, names: tuple[Name, ...], roles: Roles
+) -> list[str]:
+    sentences = []
+    for name, known, bridge in zip(names, (~np.isnan(values)).sum(axis=0), bridges, strict=True):
+        if name in roles["private"] and known < MOSTLY_FRESH * len(values):
+            sentences.append(
+                f"Column {quoted(name)} is known in {known:,} of {len(values):,} rows. An empty "
+                "cell is taken as unknown, so fill in any that means 0 or off."
+            )
+        elif bridge > USUAL_BRIDGE:
+            sentences.append(
+                f"Column {quoted(name)} reports seldom, so each reading stands for up to "
+                f"{bridge:,.0f} rows."
+            )
+    return sentences
+
+
+def _usable_steps(
+    values: Array, names: tuple[Name, ...], bridges: Array, axis: TimeAxis, notes: list[str]
+) -> tuple[Array, Mask]:
+    """The values, held if they must be, and their `Cells.pairs`."""
+    regular = np.ones(len(values) - 1, bool)
+    regular[np.concatenate([axis.gaps, axis.repeats, axis.disorder]) - 1] = False
+
+    def complete_pairs() -> Mask:
+        complete = np.isnan(values).sum(axis=1) == 0
+        return regular & complete[:-1] & complete[1:]
+
+    missing, needed = np.isnan(values).sum(axis=0), _ROWS_PER_COLUMN * len(names)
+    if missing.any() and complete_pairs().sum() < max(needed, regular.sum() / 10):
+        values = bridged(values, bridges)
+        notes.append(
+            "Few rows are complete, so each reading was held over the empty cells after it."
+        )
+    pairs = complete_pairs()
+    if pairs.sum() < needed:
+        emptiest = f" Column {quoted(names[missing.argmax()])} has {missing.max():,} empty cells."
+        raise InputError(
+            f"table has {counted(pairs.sum(), 'step')} from one complete row to the next; "
+            f"{len(names)} columns need at least {needed}.{emptiest if missing.any() else ''}"
+        )
+    if skipped := len(pairs) - pairs.sum():
+        notes.append(
+            f"The fit skipped {counted(skipped, 'step')} at missing cells or uneven times."
+        )
+    return values, pairs
+
+
+def _without_lone_spells(
     values: Array, pairs: Mask, names: tuple[Name, ...], roles: Roles
 ) -> tuple[Array, Mask, list[str]]:
     """The values and usable steps outside `lone_spells`, and a sentence for each of those."""

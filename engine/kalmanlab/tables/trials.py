@@ -68,7 +68,8 @@ class NonlinearScores(NamedTuple):
 class Trials:
     """A design is its `signal`, (rows, public), and its noise's weights N, as in `Masking`.
 
-    `drives` is the public columns' response to the inputs, if there are any.
+    `drives` is the public columns' response to the inputs, if there are any. Only the `scored`
+    rows are learned from and guessed, by default all.
     """
 
     def __init__(
@@ -77,12 +78,14 @@ class Trials:
         time_constants: Array,
         delays: Sequence[int] = (),
         drives: Array | None = None,
+        scored: Rows | None = None,
     ) -> None:
         self._delays = delays
         self._drives = drives
         self._private = private
         self._time_constants = time_constants
-        self._rows = thinned(np.arange(len(private)), _LINEAR_ROWS)
+        self._scored = np.arange(len(private)) if scored is None else scored
+        self._rows = thinned(self._scored, _LINEAR_ROWS)
         impulse = np.zeros((int(_DECAY * time_constants.max()) + 2 * FARTHEST + 2, 1))
         impulse[FARTHEST + 1] = 1
         response = running_means(impulse, time_constants, np.zeros(1))[:, 0]
@@ -131,8 +134,8 @@ class Trials:
         few = releases[:_DRAWS_FOR_QUICK_SWINGS]
         # One from each stretch, as a fixed stride could fall in step with a cycle.
         places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
-        rows = (places * len(signal)).astype(np.intp)
-        folds = rows * _BLOCKS // len(signal) % _FOLDS
+        picks = (places * len(self._scored)).astype(np.intp)
+        rows, folds = self._scored[picks], picks * _BLOCKS // len(self._scored) % _FOLDS
         read = partial(_in_turn, rows)
 
         def scores(learner: Learner, X: Array) -> Array:

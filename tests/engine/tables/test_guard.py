@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import kalmanlab as kl
 from kalmanlab.doubts import collected_doubts
 from kalmanlab.storage import to_json
+from kalmanlab.tables.bridges import learn_bridges
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.guard import Guard, learn_limits
 from kalmanlab.tables.wild import wild_cells
@@ -83,7 +84,8 @@ def test_a_lamp_may_be_off_for_a_week_but_not_for_ever(driven, log):
 def faults_after(training, later, seconds):
     assert not wild_cells(training).any()
     names = tuple(range(later.shape[1]))
-    guard = Guard(names, learn_limits(training, seconds), np.ones(len(names), bool))
+    limits = learn_limits(training, seconds, learn_bridges(training))
+    guard = Guard(names, limits, np.ones(len(names), bool))
     guard.run(guard.start(), later, np.arange(len(later)), faults := Faults())
     return faults.records()
 

@@ -7,7 +7,7 @@ from sklearn.model_selection import cross_val_predict
 
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared
-from kalmanlab.tables.masking import LONGEST_BRIDGE
+from kalmanlab.tables.bridges import USUAL_BRIDGE
 
 pytestmark = pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
 
@@ -28,7 +28,7 @@ def kept(released, truth, earlier):
 
 def test_an_outage_does_not_show_the_noise_on_the_rows_before_it(policy, season):
     period, down = 100, 10
-    broken = flaky(season, period, LONGEST_BRIDGE + down)
+    broken = flaky(season, period, USUAL_BRIDGE + down)
     draws = np.array([policy.apply(broken, seed=seed)["temperature"] for seed in range(12)])
     noise = (draws - draws.mean(axis=0)).reshape(-1, period)[:, -down - 1]
     seen = draws.reshape(-1, period)
@@ -48,7 +48,7 @@ def test_an_outage_is_as_rough_as_the_usual_noise(policy, season):
 
 @pytest.mark.parametrize("rows_are_logged", [True, False])
 def test_brief_outages_cost_next_to_nothing(policy, earlier, season, rows_are_logged):
-    broken = flaky(season, 100, LONGEST_BRIDGE + 2)
+    broken = flaky(season, 100, USUAL_BRIDGE + 2)
     heard = broken["co2"].notna()
     released = policy.apply(broken if rows_are_logged else broken[heard], seed=0)
     healthy = kept(policy.apply(season, seed=0)[heard], season[heard], earlier)

@@ -71,7 +71,7 @@ def test_scattered_missing_cells_cost_little(earlier, later, roles):
 def test_a_private_column_that_is_logged_less_often(earlier, later, roles):
     sparse = earlier.assign(occupancy=earlier["occupancy"].where(earlier.index % 3 == 0))
     policy = kl.protect_table(sparse, **roles)
-    assert "held" in policy.notes[0]
+    assert "held" in policy.notes[1]
     assert measure(policy, earlier, later)[1] <= 0.2
 
 
@@ -111,7 +111,7 @@ def test_of_a_sensor_in_two_units_only_one_is_read(earlier, original):
         ["copy", "light", "temperature"],
     )
     policy = kl.protect_table(table, sensors=sensors, public="temperature", private="occupancy")
-    reads = dict(zip(sensors, policy.tradeoff.masking(policy.design).reads, strict=True))
+    reads = dict(zip(sensors, policy._pipeline.rule.reads, strict=True))
     assert reads["temperature"]
     assert reads["copy"] != reads[original]
 

@@ -8,6 +8,7 @@ import numpy as np
 from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
 from kalmanlab.tables.audit.secret import Secret
+from kalmanlab.tables.bridges import with_states_held
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
@@ -28,7 +29,7 @@ def true_values(
                 f"{listed([f'{value:g}' for value in np.unique(column[bad])], 3)}."
             )
     ends = np.cumsum([len(block) for block in blocks.values()])
-    tame = np.split(np.where(wild, np.nan, values), ends[:-1])
+    tame = [*map(with_states_held, np.split(np.where(wild, np.nan, values), ends[:-1]))]
     for argument, block in zip(blocks, tame, strict=True):
         known = (~np.isnan(block)).sum(axis=0)
         if known.min() < fewest:

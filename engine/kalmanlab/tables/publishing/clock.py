@@ -7,7 +7,8 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name, Rows
 from kalmanlab.reading.timing import newest_first
-from kalmanlab.tables.masking import State, rows_since
+from kalmanlab.tables.bridges import rows_since
+from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.stamps import SAME_RATE
 from kalmanlab.words import quoted

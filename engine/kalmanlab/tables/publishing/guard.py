@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kalmanlab.checks import Array, Name, Rows
+from kalmanlab.tables.bridges import USUAL_BRIDGE, rows_since
 from kalmanlab.tables.columns import Mask, forward_filled
-from kalmanlab.tables.masking import LONGEST_BRIDGE, State, rows_since
+from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.records import ArrayRecord
 
@@ -36,6 +37,8 @@ class Limits(ArrayRecord):
         At or beyond these a column rests, as a lamp does at 0.
     longest_run, longest_rest
         For how many rows one value may last: in general, and where the column rests.
+    longest_silence
+        For how many rows a reading stands in for missing ones.
     """
 
     low: Array
@@ -44,16 +47,21 @@ class Limits(ArrayRecord):
     ceiling: Array
     longest_run: Array
     longest_rest: Array
+    longest_silence: Array
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_shapes(dict.fromkeys(vars(self), (self.low.size,)))
 
+    def at_rest(self, values: Array, columns: int | slice = slice(None)) -> Mask:
+        return np.asarray((values <= self.floor[columns]) | (values >= self.ceiling[columns]))
 
-def learn_limits(values: Array, seconds: float | None) -> Limits:
+
+def learn_limits(values: Array, seconds: float | None, bridges: Array) -> Limits:
     """From training columns with no wild cells. `seconds` is their step, if that is known."""
     holiday = _HOLIDAY_SECONDS / seconds if seconds else _HOLIDAY_ROWS
-    return Limits(*np.transpose([_limits_of(each[~np.isnan(each)], holiday) for each in values.T]))
+    each = [_limits_of(column[~np.isnan(column)], holiday) for column in values.T]
+    return Limits(*np.column_stack([each, bridges]).T)
 
 
 def longest_rests(values: Array, limits: Limits) -> Array:
@@ -61,8 +69,7 @@ def longest_rests(values: Array, limits: Limits) -> Array:
     longest = np.zeros(values.shape[1])
     for k, column in enumerate(values.T):
         levels, runs = _runs(column[~np.isnan(column)])
-        resting = (levels <= limits.floor[k]) | (levels >= limits.ceiling[k])
-        longest[k] = runs[resting].max(initial=0)
+        longest[k] = runs[limits.at_rest(levels, k)].max(initial=0)
     return longest
 
 
@@ -71,7 +78,8 @@ def assumed_limits(center: Array, scale: Array, is_input: Mask) -> Limits:
     low, high = center - _DEVIATIONS * scale, center + _DEVIATIONS * scale
     floor = np.where(center > 0, _NEAR_FLOOR * scale, low)
     runs = np.where(is_input, _HOLIDAY_ROWS, _UNKNOWN_RUN)
-    return Limits(low, high, floor, high, runs, np.full(len(low), _HOLIDAY_ROWS))
+    rests, silences = (np.full(len(low), rows) for rows in (_HOLIDAY_ROWS, USUAL_BRIDGE))
+    return Limits(low, high, floor, high, runs, rests, silences)
 
 
 def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
@@ -122,10 +130,10 @@ class Guard:
         count = np.cumsum(read, axis=0)
         changed = latest[1:] != latest[:-1]
         run = count - np.maximum.accumulate(np.where(changed, count - 1, -state["run"]))
-        resting = (values <= limits.floor) | (values >= limits.ceiling)
+        resting = limits.at_rest(values)
         stuck = read & (run > np.where(resting, limits.longest_rest, limits.longest_run))
         missing_for = rows_since(~missing, state["missing_for"])
-        dead = missing_for > LONGEST_BRIDGE
+        dead = missing_for > limits.longest_silence
         for k in np.flatnonzero(self.watched & (outside | stuck | dead).any(axis=0)):
             faults.add("out of range", self.names[k], rows[outside[:, k]])
             for fault, found, length in (("stuck", stuck, run), ("dead", dead, missing_for)):

@@ -14,8 +14,8 @@ from kalmanlab.checks import Name, Seed, as_array, as_choice, as_count, require_
 from kalmanlab.errors import InputError
 from kalmanlab.noise import KEY_BYTES, KeyedNoise
 from kalmanlab.progress import Progress, report
+from kalmanlab.tables.bridges import USUAL_BRIDGE
 from kalmanlab.tables.columns import readings
-from kalmanlab.tables.masking import LONGEST_BRIDGE
 from kalmanlab.tables.publishing import counter
 from kalmanlab.tables.publishing.clock import STALE, Clock
 from kalmanlab.tables.publishing.faults import Faults
@@ -235,7 +235,7 @@ class Publisher:
         rule = self._pipeline.rule
         # A few forecasts at scattered missing cells are no news.
         distrusted = faults.count("dead", "stuck", "out of range")
-        if not distrusted and faults.count("fallback") <= max(rows / 2, LONGEST_BRIDGE):
+        if not distrusted and faults.count("fallback") <= max(rows / 2, USUAL_BRIDGE):
             faults.forget("fallback", None)
         faults.details["outcome"] = (
             "The estimate before is repeated there." if whole else "Such rows are not sent."

@@ -1,0 +1,54 @@
+"""For how many rows a column's last reading stands in for the missing ones after it."""
+
+import numpy as np
+
+from kalmanlab.checks import Array
+from kalmanlab.tables.columns import Mask, forward_filled
+
+USUAL_BRIDGE = 10  # rows. Longer, and a sensor could fail to cancel a change
+_ROUTINE = 0.95  # the share of a column's intervals that are its way of reporting, and no outage
+MOSTLY_FRESH = 0.9  # of the rows: with fewer readings, the held values blur a column
+_CHANCE = 1e-3  # below which the lack of repeated readings is no luck
+
+
+def learn_bridges(values: Array) -> Array:
+    """Each column's bridge. One that reports less often than the rows come may miss one report.
+
+    >>> hourly = np.where(np.arange(600) % 60, np.nan, 1)
+    >>> learn_bridges(np.column_stack([hourly, np.ones(600)])).tolist()
+    [119.0, 10.0]
+    """
+    routine = np.ones(values.shape[1])
+    for k, column in enumerate(values.T):
+        if (intervals := np.diff(np.flatnonzero(~np.isnan(column)))).size:
+            share = 1 if _logs_changes(column) else _ROUTINE
+            routine[k] = np.quantile(intervals, share, method="lower")
+    return np.maximum(2 * routine - 1, USUAL_BRIDGE)
+
+
+def with_states_held(values: Array) -> Array:
+    """A column that is only logged when it changes is known in the rows between too."""
+    states = np.array([*map(_logs_changes, values.T)])
+    return bridged(values, learn_bridges(values) * states) if states.any() else values
+
+
+def _logs_changes(column: Array) -> bool:
+    """Whether no reading repeats the one before, though its few levels would by chance."""
+    readings = column[~np.isnan(column)]
+    if len(readings) > len(column) / 2 or not np.diff(readings).all():
+        return False
+    counts = np.unique(readings, return_counts=True)[1]
+    repeats_by_chance = (counts * (counts - 1)).sum() / max(len(readings), 1)
+    return bool(np.exp(-repeats_by_chance) < _CHANCE)
+
+
+def bridged(values: Array, bridges: Array) -> Array:
+    """The values with each reading held for its column's bridge, and NaN beyond that."""
+    silent_for = rows_since(~np.isnan(values), np.inf)
+    return np.where(silent_for <= bridges, forward_filled(values), np.nan)
+
+
+def rows_since(events: Mask, before: Array | float) -> Array:
+    """For each column, the rows since it was last True. `before` is that count a row earlier."""
+    rows = np.arange(len(events), dtype=float)[:, None]
+    return rows - np.maximum.accumulate(np.where(events, rows, -1 - before))
