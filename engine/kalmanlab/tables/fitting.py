@@ -25,7 +25,7 @@ from kalmanlab.tables.publishing.substitutes import learn_substitutes
 from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.search import Training, search
 from kalmanlab.tables.selection import forward_selection
-from kalmanlab.tables.training import usable_cells, without_wild_cells
+from kalmanlab.tables.training import usable_cells, without_frozen_cells, without_wild_cells
 from kalmanlab.tables.training_times import training_times
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed, quoted
@@ -121,8 +121,9 @@ def fit_table(
     columns = tuple(dict.fromkeys(roles["sensors"] + roles["public"] + roles["private"]))
     names, width = columns + roles["inputs"], len(columns)
     tame, wild = without_wild_cells(numbers(table, names), names)
-    doubts.warn(wild)
-    notes += coding_notes(table, names) + wild
+    tame, frozen = without_frozen_cells(tame, names, roles)
+    doubts.warn(wild + frozen)
+    notes += coding_notes(table, names) + wild + frozen
     timing, axis, steps = training_times(table, names + given["sensors"], notes)
     values, fresh, bridges, pairs = usable_cells(tame, names, roles, axis, notes)
     used, fresh = rows_of(pairs), fresh[:, :width]

@@ -16,6 +16,7 @@ from kalmanlab.tables.bridges import (
     with_states_held,
 )
 from kalmanlab.tables.columns import Mask
+from kalmanlab.tables.frozen import frozen_cells, may_cause
 from kalmanlab.tables.gaussian.model import rows_of
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
@@ -44,6 +45,28 @@ def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, l
             f"other values: {found} in {rows_in_words(rows)}. The fit takes such cells as missing."
         )
     return np.where(wild, np.nan, values), sentences
+
+
+def without_frozen_cells(
+    values: Array, names: tuple[Name, ...], roles: Roles
+) -> tuple[Array, list[str]]:
+    """Like `without_wild_cells`. A private column or an input may keep a value for any time."""
+    values, sentences = values.copy(), []
+    columns, guarded = dict(zip(names, values.T, strict=True)), roles["private"] + roles["inputs"]
+    for name, column in columns.items():
+        if name in guarded or not (frozen := frozen_cells(column)).any():
+            continue
+        rows = rows_in_words(np.flatnonzero(frozen))
+        found = f"Column {quoted(name)} is stuck, or runs in a straight line, in {rows}."
+        if causes := [quoted(each) for each in guarded if may_cause(columns[each], frozen)]:
+            sentences.append(
+                f"{found} That goes with {listed(causes)}, so the fit believes it. If it was a "
+                "fault, empty those cells, or the promise may not hold."
+            )
+        else:
+            column[frozen] = np.nan
+            sentences.append(f"{found} The fit takes such cells as missing.")
+    return values, sentences
 
 
 def usable_cells(

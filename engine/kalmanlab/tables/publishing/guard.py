@@ -12,8 +12,8 @@ from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.records import ArrayRecord
 
 _MARGIN = 2  # training ranges past either end: room for another season, but not for a code
-_RUN_FACTOR = 4  # times the longest run of one value in training
-_SHORTEST_STUCK = 30  # rows. Any sensor with a coarse scale may repeat itself for fewer
+RUN_FACTOR = 4  # times the longest run of one value in training
+SHORTEST_STUCK = 30  # rows. Any sensor with a coarse scale may repeat itself for fewer
 _FEW_LEVELS = 8  # a column with no more values is a switch or a count, and may rest at any
 _FLOOR_SHARE = 0.02  # of the rows, at a column's lowest or highest value, show that it rests there
 _NEAR_FLOOR = 0.02  # of the range: standby power or a pilot light is still "off"
@@ -64,6 +64,11 @@ def learn_limits(values: Array, seconds: float | None, bridges: Array) -> Limits
     return Limits(*np.column_stack([each, bridges]).T)
 
 
+def resting(column: Array) -> Mask:
+    """Which readings of a training column are at a level where it rests."""
+    return learn_limits(column[:, None], None, np.zeros(1)).at_rest(column)
+
+
 def longest_rests(values: Array, limits: Limits) -> Array:
     """The most rows for which each training column rested at one value: 0 if it never rests."""
     longest = np.zeros(values.shape[1])
@@ -95,8 +100,8 @@ def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
         ceiling = most
     levels, runs = _runs(column)
     moving = (levels > floor) & (levels < ceiling)
-    longest_run = max(_SHORTEST_STUCK, _RUN_FACTOR * runs[moving].max(initial=0))
-    longest_rest = max(longest_run, _RUN_FACTOR * runs.max(), round(holiday))
+    longest_run = max(SHORTEST_STUCK, RUN_FACTOR * runs[moving].max(initial=0))
+    longest_rest = max(longest_run, RUN_FACTOR * runs.max(), round(holiday))
     return low, high, floor, ceiling, longest_run, longest_rest
 
 

@@ -1,0 +1,57 @@
+"""Find where a sensor froze in the training rows, or an outage was filled in by a straight line.
+
+Such rows tell nothing of the secret, so they make a leak look smaller than it will be once the
+sensor works. They would also teach the guard that being stuck is healthy.
+"""
+
+import numpy as np
+
+from kalmanlab.checks import Array
+from kalmanlab.tables.columns import Mask
+from kalmanlab.tables.publishing.guard import RUN_FACTOR, SHORTEST_STUCK, resting
+
+_STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
+_LEAST_SHARE, _MOST_SHARE = 0.01, 0.75  # of the readings: in each stretch, and in all
+_FEWEST_RESTS = 3
+_APART = 0.1  # of the other readings' range
+_MOST_STRETCHES = 20
+_CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
+
+
+def frozen_cells(column: Array) -> Mask:
+    """The stretches that are straight for far longer than the column otherwise is."""
+    frozen, read = np.zeros(len(column), bool), np.flatnonzero(~np.isnan(column))
+    for start, stop in _overlong(column[read]) if len(read) > SHORTEST_STUCK else ():
+        frozen[read[start:stop]] = True
+    return frozen
+
+
+def may_cause(column: Array, frozen: Mask) -> bool:
+    """Whether these cells go with a column so well that they may be its doing, and no fault."""
+    known = ~np.isnan(column)
+    if not known.any():
+        return False
+    a, b = (each[known] - each[known].mean() for each in (frozen, column))
+    return bool((a @ b) ** 2 > _CHANCE_LIKENESS * (a @ a) * (b @ b))
+
+
+def _overlong(x: Array) -> list[tuple[int, int]]:
+    bends = np.flatnonzero(np.abs(np.diff(x, 2)) > _STRAIGHT * x.std()) + 1
+    starts, stops = np.append(0, bends), np.append(bends, len(x) - 1) + 1
+    at_rest = _in_a_state(x)
+    lengths = np.where(at_rest[starts] & at_rest[stops - 1], 0, stops - starts)
+    longest = np.argsort(-lengths)[: _MOST_STRETCHES + 1]
+    top, following = lengths[longest[:-1]], lengths[longest[1:]]
+    apart = top > np.maximum(RUN_FACTOR * following, max(SHORTEST_STUCK, _LEAST_SHARE * len(x)))
+    apart &= top.cumsum() <= _MOST_SHARE * len(x)
+    count = np.flatnonzero(apart).max(initial=-1) + 1
+    return [(starts[k], stops[k]) for k in longest[:count]]
+
+
+def _in_a_state(x: Array) -> Mask:
+    """The readings at a level such as "off". A 0 that stands apart, and is rare, is an outage."""
+    at_rest = resting(x)
+    if at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) >= _FEWEST_RESTS:
+        return at_rest
+    low, high = x[~at_rest].min(), x[~at_rest].max()
+    return at_rest & (np.abs(x - x.clip(low, high)) <= _APART * (high - low))
