@@ -18,7 +18,7 @@ from kalmanlab.tables.bridges import bridged
 from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, numbers, thinned
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
-from kalmanlab.tables.patchy import filled_in, timeline
+from kalmanlab.tables.patchy import filled_in, timed_with, timeline
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
 from kalmanlab.tables.publishing.substitutes import learn_substitutes
@@ -201,9 +201,10 @@ def _training(
         [columns.index(name) for name in roles[role]] for role in ("sensors", "public", "private")
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
-    read = _without_copies(filled[:, sensors], np.isin(sensors, public))
-    known = fresh[:, private][rows] & real[:, None]
-    blocks = read, filled[:, public], filled[:, private], known, driven[:, public][rows]
+    fresh, published = fresh[rows] & real[:, None], np.isin(sensors, public)
+    unread = timed_with(fresh[real][:, sensors], fresh[real][:, private]) & ~published
+    read = _without_copies(np.where(unread, 0, filled[:, sensors]), published)
+    blocks = read, filled[:, public], filled[:, private], fresh[:, private], driven[:, public][rows]
     return Training(*blocks, own, by_inputs[public], by_inputs[private])
 
 

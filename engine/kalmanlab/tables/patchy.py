@@ -19,6 +19,7 @@ _LONG_HOLE = 1 / 12  # of the rows. So few can be cut out without speeding up th
 _MOST_CUT = 0.2  # the share of the other rows that may be cut out too
 _MOST_ADDED = 1_000_000  # steps in the gaps, which bounds the memory
 _FEWEST_FRESH = 24  # rows: two for each block of a trial
+_TIMED = 2  # times as often as by chance
 _MOST_FITTED = 8000  # rows
 _RIDGES = np.logspace(-2, 1, 4)  # per row
 
@@ -51,6 +52,16 @@ def telling_rows(fresh: Mask) -> Rows:
     """The fresh rows, unless they are nearly all, or too few to learn from: then every row."""
     is_patchy = _FEWEST_FRESH <= fresh.sum() < MOSTLY_FRESH * len(fresh)
     return np.flatnonzero(fresh | (not is_patchy))
+
+
+def timed_with(sensors: Mask, private: Mask) -> Mask:
+    """From their fresh cells, the sensors that report mostly when a private column is noted.
+
+    What such a sensor cancels could be measured only when it is fresh, and not once it is stale.
+    """
+    together = np.array([sensors[own].sum(axis=0) for own in private.T])
+    by_chance = np.outer(private.sum(axis=0), sensors.mean(axis=0))
+    return np.asarray((together > _TIMED * by_chance).any(axis=0))
 
 
 def with_estimates(private: Array, fresh: Mask, means: Array) -> Array:

@@ -85,6 +85,15 @@ def test_a_quick_secret_that_is_noted_now_and_then_stays_hidden(period, read):
     assert kept >= 0.6 * 0.25
 
 
+def test_a_sensor_that_is_only_fresh_when_the_secret_is_noted_is_not_relied_on():
+    earlier, later = (table.assign(meter=table["q"][::20]) for table in blocks(3))
+    training = thinned_out(earlier, "q", 20)
+    policy = kl.protect_table(training, **ROLES | {"sensors": ["power", "meter"]})
+    kept, leaked = mean_figures(policy, earlier, later)
+    assert leaked <= 0.2
+    assert kept > 0.15
+
+
 def test_each_secret_is_measured_at_its_own_rows():
     table = blocks(3)[0].eval("other = power - q")
     table = table.assign(q=table["q"][::20], other=table["other"][10::20])
