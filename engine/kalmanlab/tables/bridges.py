@@ -8,7 +8,7 @@ from kalmanlab.tables.columns import Mask, forward_filled
 USUAL_BRIDGE = 10  # rows. Longer, and a sensor could fail to cancel a change
 _ROUTINE = 0.95  # the share of a column's intervals that are its way of reporting, and no outage
 MOSTLY_FRESH = 0.9  # of the rows: with fewer readings, the held values blur a column
-_CHANCE = 1e-3  # below which the lack of repeated readings is no luck
+_FEW_REPEATS = 0.15  # of those expected by chance. A restart may log a state again
 
 
 def learn_bridges(values: Array) -> Array:
@@ -33,13 +33,13 @@ def with_states_held(values: Array) -> Array:
 
 
 def _logs_changes(column: Array) -> bool:
-    """Whether no reading repeats the one before, though its few levels would by chance."""
+    """Whether readings hardly ever repeat the one before, though so few levels would by chance."""
     readings = column[~np.isnan(column)]
-    if len(readings) > len(column) / 2 or not np.diff(readings).all():
+    if not 0 < len(readings) <= len(column) / 2:
         return False
     counts = np.unique(readings, return_counts=True)[1]
-    repeats_by_chance = (counts * (counts - 1)).sum() / max(len(readings), 1)
-    return bool(np.exp(-repeats_by_chance) < _CHANCE)
+    by_chance = (counts * (counts - 1)).sum() / len(readings)
+    return bool(np.sum(np.diff(readings) == 0) + 1 < _FEW_REPEATS * by_chance)
 
 
 def bridged(values: Array, bridges: Array) -> Array:

@@ -18,14 +18,20 @@ from kalmanlab.tables.bridges import bridged
 from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, numbers, thinned
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
-from kalmanlab.tables.patchy import filled_in, timed_with, timeline
+from kalmanlab.tables.patchy import filled_in, timeline
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
 from kalmanlab.tables.publishing.substitutes import learn_substitutes
 from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.search import Training, search
 from kalmanlab.tables.selection import forward_selection
-from kalmanlab.tables.training import usable_cells, without_frozen_cells, without_wild_cells
+from kalmanlab.tables.training import (
+    Cells,
+    unmeasurable_sensors,
+    usable_cells,
+    without_frozen_cells,
+    without_wild_cells,
+)
 from kalmanlab.tables.training_times import training_times
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed, quoted
@@ -125,19 +131,19 @@ def fit_table(
     doubts.warn(wild + frozen)
     notes += coding_notes(table, names) + wild + frozen
     timing, axis, steps = training_times(table, names + given["sensors"], notes)
-    values, fresh, bridges, pairs = usable_cells(tame, names, roles, axis, notes)
-    used, fresh = rows_of(pairs), fresh[:, :width]
-    center, scale = _levels(values[used], names, roles, notes)
-    z, u = np.hsplit((values - center) / scale, [width])
+    cells = usable_cells(tame, names, roles, axis, notes)
+    used = rows_of(cells.pairs)
+    center, scale = _levels(cells.values[used], names, roles, notes)
+    z, u = np.hsplit((cells.values - center) / scale, [width])
     _require_separable(z[used], columns, roles)
 
-    response = fit_response(z, forward_filled(u), used, fresh)
+    response = fit_response(z, forward_filled(u), used, cells.fresh[:, :width])
     driven = driven_part(response, forward_filled(u))
     residual = z - driven
     member = {role: np.array([name in roles[role] for name in columns]) for role in roles}
     dynamics = fit_dynamics(
         residual,
-        pairs,
+        cells.pairs,
         remembered=member["public"] | member["private"] | (width <= _MOST_REMEMBERED),
         # An offset on a private column would pass for variance that stays hidden.
         drifting=member["sensors"] & ~member["private"],
@@ -148,11 +154,11 @@ def fit_table(
     )
     R = _SENSOR_NOISE * np.eye(len(C))
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
-    held = bridged(np.where(fresh, residual, np.nan), bridges[:width])
-    tradeoff = search(_training(held, fresh, used, driven, steps, columns, roles), progress)
+    unread = unmeasurable_sensors(cells, names, roles, notes)
+    tradeoff = search(_training(residual, driven, cells, steps, unread, columns, roles), progress)
     read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
     readings = tame[:, read]
-    limits = learn_limits(readings, timing.dt if timing.dated else None, bridges[read])
+    limits = learn_limits(readings, timing.dt if timing.dated else None, cells.bridges[read])
     # An estimate of a published sensor or of an input could tell what its readings did not.
     replaceable = [names[k] not in roles["public"] + roles["inputs"] for k in read]
     substitutes = learn_substitutes(
@@ -170,7 +176,7 @@ def fit_table(
         center=center,
         scale=scale,
         response=response,
-        allowance=sampling_allowance(system, hidden, int(pairs.sum())),
+        allowance=sampling_allowance(system, hidden, int(cells.pairs.sum())),
         time=timing.column,
         dt=timing.dt,
         dated=bool(timing.dated),
@@ -183,28 +189,26 @@ def fit_table(
 
 def _training(
     residual: Array,
-    fresh: Mask,
-    used: Mask,
     driven: Array,
+    cells: Cells,
     steps: Rows,
+    unread: Mask,
     columns: tuple[Name, ...],
     roles: Roles,
 ) -> Training:
-    """`residual` has every row, standardised and less `driven`, the response to the inputs.
-
-    Cells that no bridge reaches are NaN. The `used` rows set the scale and the response.
-    """
-    rows, real = timeline(np.isnan(residual).sum(axis=1) == 0, steps)
-    filled = filled_in(residual, rows)
-    by_inputs = (1 - np.nanvar(residual[used], axis=0)).clip(0, 1).round(9)
+    """`residual` has every row, standardised and less `driven`, the response to the inputs."""
+    fresh, bridges = cells.fresh[:, : len(columns)], cells.bridges[: len(columns)]
+    held = bridged(np.where(fresh, residual, np.nan), bridges)
+    by_inputs = (1 - np.nanvar(held[rows_of(cells.pairs)], axis=0)).clip(0, 1).round(9)
+    rows, real = timeline(np.isnan(held).sum(axis=1) == 0, steps)
+    filled = filled_in(held, rows)
     sensors, public, private = (
         [columns.index(name) for name in roles[role]] for role in ("sensors", "public", "private")
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
-    fresh, published = fresh[rows] & real[:, None], np.isin(sensors, public)
-    unread = timed_with(fresh[real][:, sensors], fresh[real][:, private]) & ~published
-    read = _without_copies(np.where(unread, 0, filled[:, sensors]), published)
-    blocks = read, filled[:, public], filled[:, private], fresh[:, private], driven[:, public][rows]
+    read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
+    known = fresh[:, private][rows] & real[:, None]
+    blocks = read, filled[:, public], filled[:, private], known, driven[:, public][rows]
     return Training(*blocks, own, by_inputs[public], by_inputs[private])
 
 

@@ -8,22 +8,27 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.tables.columns import Mask
-from kalmanlab.tables.publishing.guard import RUN_FACTOR, SHORTEST_STUCK, resting
+from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
+_LONGER = 10  # times than any other stretch. A weekend is under five nights
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.75  # of the readings: in each stretch, and in all
-_FEWEST_RESTS = 3
+_MOST_FAULTS = 2  # more stretches or rests may be a routine, such as a meter's nights
+_MOST_IDLE = 50
 _APART = 0.1  # of the other readings' range
-_MOST_STRETCHES = 20
 _CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
 
 def frozen_cells(column: Array) -> Mask:
-    """The stretches that are straight for far longer than the column otherwise is."""
-    frozen, read = np.zeros(len(column), bool), np.flatnonzero(~np.isnan(column))
-    for start, stop in _overlong(column[read]) if len(read) > SHORTEST_STUCK else ():
-        frozen[read[start:stop]] = True
+    """The one or two stretches that are straight for far longer than the column otherwise is."""
+    frozen, read = np.zeros(len(column), bool), ~np.isnan(column)
+    frozen[read] = _overlong(column[read], _MOST_FAULTS)
     return frozen
+
+
+def idle_rows(columns: Array) -> Mask:
+    """Where any column is in such a stretch, however many it has: faults, or perhaps a routine."""
+    return np.asarray(np.any([_overlong(column, _MOST_IDLE) for column in columns.T], axis=0))
 
 
 def may_cause(column: Array, frozen: Mask) -> bool:
@@ -35,23 +40,28 @@ def may_cause(column: Array, frozen: Mask) -> bool:
     return bool((a @ b) ** 2 > _CHANCE_LIKENESS * (a @ a) * (b @ b))
 
 
-def _overlong(x: Array) -> list[tuple[int, int]]:
+def _overlong(x: Array, most: int) -> Mask:
+    found = np.zeros(len(x), bool)
+    # A running total may stand still for any time.
+    if len(x) <= SHORTEST_STUCK or (np.diff(x) >= 0).all():
+        return found
     bends = np.flatnonzero(np.abs(np.diff(x, 2)) > _STRAIGHT * x.std()) + 1
     starts, stops = np.append(0, bends), np.append(bends, len(x) - 1) + 1
     at_rest = _in_a_state(x)
     lengths = np.where(at_rest[starts] & at_rest[stops - 1], 0, stops - starts)
-    longest = np.argsort(-lengths)[: _MOST_STRETCHES + 1]
+    longest = np.argsort(-lengths)[: most + 1]
     top, following = lengths[longest[:-1]], lengths[longest[1:]]
-    apart = top > np.maximum(RUN_FACTOR * following, max(SHORTEST_STUCK, _LEAST_SHARE * len(x)))
+    apart = top > np.maximum(_LONGER * following, max(SHORTEST_STUCK, _LEAST_SHARE * len(x)))
     apart &= top.cumsum() <= _MOST_SHARE * len(x)
-    count = np.flatnonzero(apart).max(initial=-1) + 1
-    return [(starts[k], stops[k]) for k in longest[:count]]
+    for k in longest[: np.flatnonzero(apart).max(initial=-1) + 1]:
+        found[starts[k] : stops[k]] = True
+    return found
 
 
 def _in_a_state(x: Array) -> Mask:
     """The readings at a level such as "off". A 0 that stands apart, and is rare, is an outage."""
     at_rest = resting(x)
-    if at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) >= _FEWEST_RESTS:
+    if at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) > _MOST_FAULTS:
         return at_rest
     low, high = x[~at_rest].min(), x[~at_rest].max()
     return at_rest & (np.abs(x - x.clip(low, high)) <= _APART * (high - low))

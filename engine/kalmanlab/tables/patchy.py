@@ -20,6 +20,7 @@ _MOST_CUT = 0.2  # the share of the other rows that may be cut out too
 _MOST_ADDED = 1_000_000  # steps in the gaps, which bounds the memory
 _FEWEST_FRESH = 24  # rows: two for each block of a trial
 _TIMED = 2  # times as often as by chance
+_QUICK = 0.5  # a correlation between one note of a secret and the next
 _MOST_FITTED = 8000  # rows
 _RIDGES = np.logspace(-2, 1, 4)  # per row
 
@@ -54,14 +55,16 @@ def telling_rows(fresh: Mask) -> Rows:
     return np.flatnonzero(fresh | (not is_patchy))
 
 
-def timed_with(sensors: Mask, private: Mask) -> Mask:
-    """From their fresh cells, the sensors that report mostly when a private column is noted.
+def timed_with(sensor: Mask, secret: Array) -> bool:
+    """Whether a sensor tends to be fresh when a quick secret is noted, which is NaN otherwise.
 
-    What such a sensor cancels could be measured only when it is fresh, and not once it is stale.
+    What it cancels could then be measured only while it is fresh, and not once it is stale.
     """
-    together = np.array([sensors[own].sum(axis=0) for own in private.T])
-    by_chance = np.outer(private.sum(axis=0), sensors.mean(axis=0))
-    return np.asarray((together > _TIMED * by_chance).any(axis=0))
+    noted = ~np.isnan(secret)
+    if sensor[noted].sum() <= _TIMED * sensor.mean() * noted.sum():
+        return False
+    notes = z_scores(secret[noted])
+    return bool(notes[1:] @ notes[:-1] < _QUICK * len(notes))
 
 
 def with_estimates(private: Array, fresh: Mask, means: Array) -> Array:

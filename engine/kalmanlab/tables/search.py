@@ -16,6 +16,7 @@ from kalmanlab.tables.forecast import (
     outweighs,
     training_accuracy,
 )
+from kalmanlab.tables.frozen import idle_rows
 from kalmanlab.tables.masking import mixed, noise_covariance, noise_sources, running_means
 from kalmanlab.tables.patchy import PatchyTrials, telling_rows, with_estimates
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
@@ -81,7 +82,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     is_quick = tau < level
     # The level starts from the training mean, as a publisher's does.
     means = running_means(sensors, tau, np.outer(sensors[0], is_quick))
-    fresh = training.fresh[rows][:, owners]
+    fresh = training.fresh[rows][:, owners] & ~idle_rows(public + drives)[:, None]
     telling = telling_rows(fresh.min(axis=1))
     delays = find_delays(public, telling, private[telling])
     plain = _plain(training.own, means.shape[1:])

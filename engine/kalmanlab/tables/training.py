@@ -18,6 +18,7 @@ from kalmanlab.tables.bridges import (
 from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.frozen import frozen_cells, may_cause
 from kalmanlab.tables.gaussian.model import rows_of
+from kalmanlab.tables.patchy import timed_with
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.spells import lone_spells
@@ -79,6 +80,26 @@ def usable_cells(
     doubts.warn(spells)
     notes += spells
     return Cells(values, ~np.isnan(known) & ~np.isnan(values), bridges, pairs)
+
+
+def unmeasurable_sensors(
+    cells: Cells, names: tuple[Name, ...], roles: Roles, notes: list[str]
+) -> Mask:
+    """Of the sensors, the unpublished ones that are `timed_with` a private column."""
+    used = rows_of(cells.pairs)
+    read = dict(zip(names, np.where(cells.fresh, cells.values, np.nan)[used].T, strict=True))
+    found = [
+        name
+        for name in roles["sensors"]
+        if name not in roles["public"]
+        and any(timed_with(~np.isnan(read[name]), read[secret]) for secret in roles["private"])
+    ]
+    notes += [
+        f"Sensor {quoted(name)} is not read: it reports when a quickly changing private column is "
+        "noted, so what it would hide in between cannot be measured."
+        for name in found
+    ]
+    return np.array([name in found for name in roles["sensors"]])
 
 
 def _on_empty_cells(

@@ -43,6 +43,23 @@ def test_a_filled_outage_is_named_and_the_promise_is_kept(fill):
     assert "'heat' is stuck" in str(caught[0].message)
 
 
+def test_many_outages_may_be_a_routine_but_do_not_hide_the_leak():
+    earlier, later = log(0), log(1)
+    faulty = earlier.assign(heat=earlier["heat"].mask(earlier.index % 800 > 400).ffill())
+    policy = kl.protect_table(faulty, **ROLES)
+    assert not policy.notes
+    assert np.mean([measure(policy, earlier, later, seed=k)[1] for k in range(4)]) <= 0.2
+
+
+@pytest.mark.parametrize("days", [3, 7, 14, 21, 56])
+def test_columns_that_idle_at_night_and_on_weekends_are_not_frozen(days):
+    day, hour = np.divmod(np.arange(288 * days) / 12, 24)
+    flow = 1 + np.random.default_rng(0).random(len(hour))
+    sun, work = (hour > 6) & (hour < 18), (hour > 9) & (hour < 17) & (day % 7 < 5)
+    for column in (np.cumsum(sun * flow), np.cumsum(work * flow), work * (flow - 1.5)):
+        assert not frozen_cells(column).any()
+
+
 @pytest.mark.filterwarnings("ignore:The log is too short", "ignore:No useful release")
 def test_a_shutdown_that_is_the_secret_stays_in_the_fit():
     away = during((2000, 5000))
@@ -53,9 +70,9 @@ def test_a_shutdown_that_is_the_secret_stays_in_the_fit():
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_several_stretches_are_found_in_any_units_and_between_empty_cells(seed):
+def test_stretches_are_found_in_any_units_and_between_empty_cells(seed):
     rng = np.random.default_rng(seed)
-    starts = 100 + 1000 * rng.choice(7, rng.integers(1, 6), replace=False)
+    starts = 100 + 1000 * rng.choice(7, rng.integers(1, 3), replace=False)
     stuck = during(*[(start, start + rng.integers(300, 800)) for start in starts])
     column = log(seed)["heat"].round(1).mask(stuck).ffill() * 10.0 ** rng.integers(-12, 13)
     read = rng.random(ROWS) < 0.9

@@ -1,5 +1,7 @@
 """Logs with many holes: slow sensors, spot checks of the secret, and loggers that sleep."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
+from kalmanlab.storage import from_json, to_json
 from kalmanlab.tables.bridges import USUAL_BRIDGE, learn_bridges, with_states_held
 from kalmanlab.tables.patchy import filled_in, timeline
 
@@ -67,6 +70,13 @@ def test_a_saved_policy_holds_slow_readings_across_chunks(slow_policy, slow_log,
     pd.testing.assert_frame_equal(pd.concat(pieces), slow_policy.apply(table, seed=0))
 
 
+def test_a_saved_policy_without_bridges_gets_the_usual_ones(policy, later):
+    text = to_json(policy).decode()
+    bare, removed = re.subn(r',\s*"longest_silence": (\[[^]]*]|{[^}]*})', "", text)
+    assert removed == 1
+    pd.testing.assert_frame_equal(from_json(bare).apply(later, seed=0), policy.apply(later, seed=0))
+
+
 def test_outages_and_dropouts_do_not_lengthen_a_bridge():
     rows, rng = np.arange(6000), np.random.default_rng(0)
     heard = np.column_stack([rows % 60 < 45, rows < 1000, rng.random(6000) < 0.7, rows == 0])
@@ -92,6 +102,16 @@ def test_a_sensor_that_is_only_fresh_when_the_secret_is_noted_is_not_relied_on()
     kept, leaked = mean_figures(policy, earlier, later)
     assert leaked <= 0.2
     assert kept > 0.15
+    assert "Sensor 'meter' is not read" in policy.notes[-1]
+
+
+def test_such_a_sensor_still_cancels_a_slow_secret():
+    earlier, later = (table.assign(meter=table["q"][::3]) for table in blocks(30))
+    training = thinned_out(earlier, "q", 3)
+    policy = kl.protect_table(training, **ROLES | {"sensors": ["power", "meter"]})
+    kept, leaked = mean_figures(policy, earlier, later)
+    assert leaked <= 0.2
+    assert kept > 0.25
 
 
 def test_each_secret_is_measured_at_its_own_rows():
@@ -121,7 +141,9 @@ def test_what_an_input_tells_of_a_seldom_noted_secret_is_counted():
 
 
 def on_changes(table):
-    return table.assign(occupancy=table["occupancy"].where(table["occupancy"].diff() != 0))
+    """A restart logs the state once more."""
+    logged = (table["occupancy"].diff() != 0) | (table.index == 600)
+    return table.assign(occupancy=table["occupancy"].where(logged))
 
 
 def test_a_secret_logged_only_when_it_changes_gives_the_same_policy(policy, earlier, later, roles):

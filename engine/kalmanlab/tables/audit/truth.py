@@ -45,7 +45,7 @@ def true_values(
 def on_far_values(secrets: Mapping[Name, Secret]) -> list[str]:
     return [
         f"A few far values hold much of the variance of {quoted(name)}, so its ranks were attacked "
-        "too. Each R² on it is the higher of the two."
+        "too, and the better of the two attacks counts."
         for name, secret in secrets.items()
         if secret.by_rank is not None
     ]

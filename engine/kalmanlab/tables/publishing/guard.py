@@ -1,6 +1,6 @@
 """Tell which readings are not to be trusted, by what the training rows were like."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.records import ArrayRecord
 
 _MARGIN = 2  # training ranges past either end: room for another season, but not for a code
-RUN_FACTOR = 4  # times the longest run of one value in training
+_RUN_FACTOR = 4  # times the longest run of one value in training
 SHORTEST_STUCK = 30  # rows. Any sensor with a coarse scale may repeat itself for fewer
 _FEW_LEVELS = 8  # a column with no more values is a switch or a count, and may rest at any
 _FLOOR_SHARE = 0.02  # of the rows, at a column's lowest or highest value, show that it rests there
@@ -47,10 +47,12 @@ class Limits(ArrayRecord):
     ceiling: Array
     longest_run: Array
     longest_rest: Array
-    longest_silence: Array
+    longest_silence: Array = field(default_factory=lambda: np.array(USUAL_BRIDGE))
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.longest_silence.ndim:
+            vars(self)["longest_silence"] = np.broadcast_to(self.longest_silence, self.low.shape)
         self._require_shapes(dict.fromkeys(vars(self), (self.low.size,)))
 
     def at_rest(self, values: Array, columns: int | slice = slice(None)) -> Mask:
@@ -66,7 +68,7 @@ def learn_limits(values: Array, seconds: float | None, bridges: Array) -> Limits
 
 def resting(column: Array) -> Mask:
     """Which readings of a training column are at a level where it rests."""
-    return learn_limits(column[:, None], None, np.zeros(1)).at_rest(column)
+    return Limits(*np.transpose([_limits_of(column, _HOLIDAY_ROWS)])).at_rest(column)
 
 
 def longest_rests(values: Array, limits: Limits) -> Array:
@@ -83,8 +85,7 @@ def assumed_limits(center: Array, scale: Array, is_input: Mask) -> Limits:
     low, high = center - _DEVIATIONS * scale, center + _DEVIATIONS * scale
     floor = np.where(center > 0, _NEAR_FLOOR * scale, low)
     runs = np.where(is_input, _HOLIDAY_ROWS, _UNKNOWN_RUN)
-    rests, silences = (np.full(len(low), rows) for rows in (_HOLIDAY_ROWS, USUAL_BRIDGE))
-    return Limits(low, high, floor, high, runs, rests, silences)
+    return Limits(low, high, floor, high, runs, np.full(len(low), _HOLIDAY_ROWS))
 
 
 def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
@@ -100,8 +101,8 @@ def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
         ceiling = most
     levels, runs = _runs(column)
     moving = (levels > floor) & (levels < ceiling)
-    longest_run = max(SHORTEST_STUCK, RUN_FACTOR * runs[moving].max(initial=0))
-    longest_rest = max(longest_run, RUN_FACTOR * runs.max(), round(holiday))
+    longest_run = max(SHORTEST_STUCK, _RUN_FACTOR * runs[moving].max(initial=0))
+    longest_rest = max(longest_run, _RUN_FACTOR * runs.max(), round(holiday))
     return low, high, floor, ceiling, longest_run, longest_rest
 
 
