@@ -8,7 +8,7 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.tables.columns import Mask
-from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting
+from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting_cells
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
 _LONGER = 10  # times than any other stretch. A weekend is under five nights
@@ -60,7 +60,7 @@ def _overlong(x: Array, most: int) -> Mask:
 
 def _in_a_state(x: Array) -> Mask:
     """The readings at a level such as "off". A 0 that stands apart, and is rare, is an outage."""
-    at_rest = resting(x)
+    at_rest = resting_cells(x)
     if at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) > _MOST_FAULTS:
         return at_rest
     low, high = x[~at_rest].min(), x[~at_rest].max()

@@ -95,21 +95,23 @@ def test_a_quick_secret_that_is_noted_now_and_then_stays_hidden(period, read):
     assert kept >= 0.6 * 0.25
 
 
-def test_a_sensor_that_is_only_fresh_when_the_secret_is_noted_is_not_relied_on():
-    earlier, later = (table.assign(meter=table["q"][::20]) for table in blocks(3))
-    training = thinned_out(earlier, "q", 20)
+def with_a_meter(time_constant, period):
+    """A policy and its figures, where a meter reads the secret just when that is noted."""
+    earlier, later = (table.assign(meter=table["q"][::period]) for table in blocks(time_constant))
+    training = thinned_out(earlier, "q", period)
     policy = kl.protect_table(training, **ROLES | {"sensors": ["power", "meter"]})
-    kept, leaked = mean_figures(policy, earlier, later)
+    return policy, *mean_figures(policy, earlier, later)
+
+
+def test_a_sensor_that_is_only_fresh_when_the_secret_is_noted_is_not_relied_on():
+    policy, kept, leaked = with_a_meter(time_constant=3, period=20)
     assert leaked <= 0.2
     assert kept > 0.15
     assert "Sensor 'meter' is not read" in policy.notes[-1]
 
 
 def test_such_a_sensor_still_cancels_a_slow_secret():
-    earlier, later = (table.assign(meter=table["q"][::3]) for table in blocks(30))
-    training = thinned_out(earlier, "q", 3)
-    policy = kl.protect_table(training, **ROLES | {"sensors": ["power", "meter"]})
-    kept, leaked = mean_figures(policy, earlier, later)
+    _, kept, leaked = with_a_meter(time_constant=30, period=3)
     assert leaked <= 0.2
     assert kept > 0.25
 

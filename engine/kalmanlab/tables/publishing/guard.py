@@ -55,9 +55,6 @@ class Limits(ArrayRecord):
             vars(self)["longest_silence"] = np.broadcast_to(self.longest_silence, self.low.shape)
         self._require_shapes(dict.fromkeys(vars(self), (self.low.size,)))
 
-    def at_rest(self, values: Array, columns: int | slice = slice(None)) -> Mask:
-        return np.asarray((values <= self.floor[columns]) | (values >= self.ceiling[columns]))
-
 
 def learn_limits(values: Array, seconds: float | None, bridges: Array) -> Limits:
     """From training columns with no wild cells. `seconds` is their step, if that is known."""
@@ -66,9 +63,10 @@ def learn_limits(values: Array, seconds: float | None, bridges: Array) -> Limits
     return Limits(*np.column_stack([each, bridges]).T)
 
 
-def resting(column: Array) -> Mask:
+def resting_cells(column: Array) -> Mask:
     """Which readings of a training column are at a level where it rests."""
-    return Limits(*np.transpose([_limits_of(column, _HOLIDAY_ROWS)])).at_rest(column)
+    _, _, floor, ceiling = _bounds_of(column)
+    return _at_rest(column, floor, ceiling)
 
 
 def longest_rests(values: Array, limits: Limits) -> Array:
@@ -76,7 +74,7 @@ def longest_rests(values: Array, limits: Limits) -> Array:
     longest = np.zeros(values.shape[1])
     for k, column in enumerate(values.T):
         levels, runs = _runs(column[~np.isnan(column)])
-        longest[k] = runs[limits.at_rest(levels, k)].max(initial=0)
+        longest[k] = runs[_at_rest(levels, limits.floor[k], limits.ceiling[k])].max(initial=0)
     return longest
 
 
@@ -88,7 +86,12 @@ def assumed_limits(center: Array, scale: Array, is_input: Mask) -> Limits:
     return Limits(low, high, floor, high, runs, np.full(len(low), _HOLIDAY_ROWS))
 
 
-def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
+def _at_rest(values: Array, floor: Array | float, ceiling: Array | float) -> Mask:
+    return np.asarray((values <= floor) | (values >= ceiling))
+
+
+def _bounds_of(column: Array) -> tuple[float, float, float, float]:
+    """Its `Limits` low, high, floor and ceiling."""
     least, most = column.min(), column.max()
     span = most - least
     low, high = least - _MARGIN * span, most + _MARGIN * span
@@ -99,8 +102,13 @@ def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
         floor = least + _NEAR_FLOOR * span
     if np.mean(column == most) >= _FLOOR_SHARE:
         ceiling = most
+    return low, high, floor, ceiling
+
+
+def _limits_of(column: Array, holiday: float) -> tuple[float, ...]:
+    low, high, floor, ceiling = _bounds_of(column)
     levels, runs = _runs(column)
-    moving = (levels > floor) & (levels < ceiling)
+    moving = ~_at_rest(levels, floor, ceiling)
     longest_run = max(SHORTEST_STUCK, _RUN_FACTOR * runs[moving].max(initial=0))
     longest_rest = max(longest_run, _RUN_FACTOR * runs.max(), round(holiday))
     return low, high, floor, ceiling, longest_run, longest_rest
@@ -136,7 +144,7 @@ class Guard:
         count = np.cumsum(read, axis=0)
         changed = latest[1:] != latest[:-1]
         run = count - np.maximum.accumulate(np.where(changed, count - 1, -state["run"]))
-        resting = limits.at_rest(values)
+        resting = _at_rest(values, limits.floor, limits.ceiling)
         stuck = read & (run > np.where(resting, limits.longest_rest, limits.longest_run))
         missing_for = rows_since(~missing, state["missing_for"])
         dead = missing_for > limits.longest_silence
