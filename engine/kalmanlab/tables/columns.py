@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Names = Name | Iterable[Name]
 Mask = NDArray[np.bool_]
 
+_RIDGE = 1e-6  # of the features' variance
+
 
 def as_names(role: str, names: Names, *, optional: bool = False) -> tuple[Name, ...]:
     """Distinct column names. A lone name stands for a list of one."""
@@ -100,6 +102,15 @@ def forward_filled(series: Array) -> Array:
     return np.nan_to_num(np.take_along_axis(series, last, axis=0))
 
 
+def interpolated(series: Array) -> Array:
+    """Draw a straight line across missing cells. Every column needs a value."""
+    filled = series.copy()
+    for column in filled.T:
+        known = np.flatnonzero(~np.isnan(column))
+        column[:] = np.interp(np.arange(len(column)), known, column[known])
+    return filled
+
+
 def widening_edges(single: int, reach: int) -> Rows:
     """Edges of windows from 0 to `reach`: `single` of one step, then each half as far again."""
     edges = list(range(min(single, reach) + 1))
@@ -132,6 +143,14 @@ def _sums_before(series: Array, rows: Rows, offsets: Rows) -> Array:
 def z_scores(values: Array) -> Array:
     """Each column in deviations from its mean. A constant one gives 0."""
     return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9))
+
+
+def residuals(features: Array, targets: Array) -> Array:
+    """What a linear regression on the features leaves of the targets."""
+    X, y = features - features.mean(axis=0), targets - targets.mean(axis=0)
+    gram = X.T @ X
+    ridge = np.diag(_RIDGE * gram.diagonal() + 1e-12)
+    return np.asarray(y - X @ np.linalg.solve(gram + ridge, X.T @ y))
 
 
 def thinned(rows: Rows, most: int) -> Rows:

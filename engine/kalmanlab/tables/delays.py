@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import window_means
+from kalmanlab.tables.columns import residuals, window_means
 from kalmanlab.tables.features import REACH, linear_features
 from kalmanlab.tables.samples import independent_samples
 
@@ -20,7 +20,7 @@ _WHITENING_LAGS = 4
 _FALSE_ALARMS = 0.01  # the chance that noise has a peak worth trying, at any delay
 _LEAST_GAIN = 0.01  # as a share of the secret's variance
 _CHANCE = 15  # over the samples: the most of a residual that the best of all delays fits by luck
-_RIDGE = 1e-6  # of the features' variance
+_FAINTEST = 1e-6  # of the strongest direction's variance
 
 
 def delayed_features(series: Array, rows: Rows, delays: Sequence[int]) -> Array:
@@ -38,7 +38,7 @@ def find_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
     lucky = chi2.isf(_FALSE_ALARMS / (2 * REACH + 1), series.shape[1]) * len(rows) / len(series)
     delays: list[int] = []
     surprises = np.pad(_whitened(series), ((REACH, REACH), (0, 0)))
-    left = _residuals(linear_features(series, rows), secrets)
+    left = residuals(linear_features(series, rows), secrets)
     for k, secret in enumerate(secrets.T):
         while len(delays) < _MOST_DELAYS:
             unexplained = np.bincount(rows, left[:, k], len(series))[:, None]
@@ -47,7 +47,7 @@ def find_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
             if strength.max() <= lucky * before:
                 break
             tried = [*delays, int(strength.argmax()) - REACH]
-            after = _residuals(delayed_features(series, rows, tried), secrets)
+            after = residuals(delayed_features(series, rows, tried), secrets)
             chance = _CHANCE * before / independent_samples(left[:, k])
             if before - after[:, k].var() <= max(_LEAST_GAIN * secret.var(), chance):
                 break
@@ -58,13 +58,6 @@ def find_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
 def _whitened(series: Array) -> Array:
     """What the last few rows do not foretell, as uncorrelated channels."""
     past = window_means(series, np.arange(len(series)), np.arange(-_WHITENING_LAGS, 1))
-    new = _residuals(past.reshape(len(series), -1), series)
+    new = residuals(past.reshape(len(series), -1), series)
     variances, directions = np.linalg.eigh(new.T @ new)
-    return np.asarray(new @ directions / np.sqrt(variances.clip(_RIDGE * variances[-1]) + 1e-12))
-
-
-def _residuals(features: Array, targets: Array) -> Array:
-    X, y = features - features.mean(axis=0), targets - targets.mean(axis=0)
-    gram = X.T @ X
-    ridge = np.diag(_RIDGE * gram.diagonal() + 1e-12)
-    return np.asarray(y - X @ np.linalg.solve(gram + ridge, X.T @ y))
+    return np.asarray(new @ directions / np.sqrt(variances.clip(_FAINTEST * variances[-1]) + 1e-12))

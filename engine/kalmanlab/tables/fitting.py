@@ -16,6 +16,7 @@ from kalmanlab.reading.arrangement import require_wide
 from kalmanlab.system import System
 from kalmanlab.tables.bridges import bridged
 from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, numbers, thinned
+from kalmanlab.tables.cover import Known
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
 from kalmanlab.tables.patchy import filled_in, timeline
@@ -33,6 +34,8 @@ from kalmanlab.tables.training import (
     without_wild_cells,
 )
 from kalmanlab.tables.training_times import training_times
+from kalmanlab.tables.vantages import Columns
+from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed, quoted
 
@@ -155,7 +158,9 @@ def fit_table(
     R = _SENSOR_NOISE * np.eye(len(C))
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
     unread = unmeasurable_sensors(cells, names, roles, notes)
-    tradeoff = search(_training(residual, driven, cells, steps, unread, columns, roles), progress)
+    known = Known(forward_filled(u), clock_features(table_seconds([table], timing.column)))
+    training = _training(residual, driven, cells, steps, known, unread, columns, roles)
+    tradeoff = search(training, progress)
     read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
     readings = tame[:, read]
     limits = learn_limits(readings, timing.dt if timing.dated else None, cells.bridges[read])
@@ -192,6 +197,7 @@ def _training(
     driven: Array,
     cells: Cells,
     steps: Rows,
+    known: Known,
     unread: Mask,
     columns: tuple[Name, ...],
     roles: Roles,
@@ -207,9 +213,9 @@ def _training(
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
-    known = fresh[:, private][rows] & real[:, None]
-    blocks = read, filled[:, public], filled[:, private], known, driven[:, public][rows]
-    return Training(*blocks, own, by_inputs[public], by_inputs[private])
+    noted = fresh[:, private][rows] & real[:, None]
+    blocks = Columns(filled[:, public], read, filled[:, private], driven[:, public][rows], noted)
+    return Training(blocks, real, known.at(rows), own, by_inputs[public], by_inputs[private])
 
 
 def _without_copies(sensors: Array, published: Mask) -> Array:

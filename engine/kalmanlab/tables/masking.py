@@ -199,6 +199,17 @@ def mixed(means: Array, weights: Array) -> Array:
     return np.tensordot(means, weights, ([1, 2], [1, 2]))
 
 
+def signal_and_noise(weights: Array, means: Array) -> tuple[Array, Array]:
+    """A design's release without its noise, (rows, public), and the weights of its noise."""
+    read, noise = np.split(weights, [-noise_sources(len(weights))], axis=1)
+    return mixed(means, read), noise
+
+
+def noise_variance(noise: Array, time_constants: Array) -> Array:
+    """That of each public column's noise, from its weights."""
+    return np.asarray(np.einsum("ksi,ij,ksj->k", noise, noise_covariance(time_constants), noise))
+
+
 def settled_means(draws: Array, time_constants: Array) -> Array:
     """Running means of white noise with a long past, from one normal draw for each."""
     return draws @ psd_factor(noise_covariance(time_constants)).T

@@ -11,7 +11,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.bridges import MOSTLY_FRESH, rows_since
-from kalmanlab.tables.columns import Mask, forward_filled, thinned, z_scores
+from kalmanlab.tables.columns import Mask, forward_filled, interpolated, thinned, z_scores
 from kalmanlab.tables.features import REACH
 from kalmanlab.tables.trials import LinearScores, NonlinearScores, Trials
 
@@ -42,11 +42,8 @@ def timeline(complete: Mask, steps: Rows) -> tuple[Rows, Mask]:
 
 def filled_in(values: Array, rows: Rows) -> Array:
     """The values at a `timeline`'s rows, with a straight line across each hole."""
-    filled, own_place = values[rows], np.diff(rows, prepend=-1) > 0
-    for column in filled.T:
-        known = np.flatnonzero(own_place & ~np.isnan(column))
-        column[:] = np.interp(np.arange(len(rows)), known, column[known])
-    return filled
+    own_place = np.diff(rows, prepend=-1) > 0
+    return interpolated(np.where(own_place[:, None], values[rows], np.nan))
 
 
 def telling_rows(fresh: Mask) -> Rows:

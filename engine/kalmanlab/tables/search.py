@@ -9,21 +9,17 @@ import numpy as np
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report
 from kalmanlab.tables.columns import Mask
-from kalmanlab.tables.delays import find_delays
-from kalmanlab.tables.forecast import (
-    expected_accuracy,
-    expected_leak,
-    outweighs,
-    training_accuracy,
-)
+from kalmanlab.tables.cover import Known
+from kalmanlab.tables.forecast import expected_accuracy, outweighs, training_accuracy
 from kalmanlab.tables.frozen import idle_rows
-from kalmanlab.tables.masking import mixed, noise_covariance, noise_sources, running_means
-from kalmanlab.tables.patchy import PatchyTrials, telling_rows, with_estimates
+from kalmanlab.tables.masking import noise_variance, signal_and_noise
+from kalmanlab.tables.patchy import with_estimates
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tails import with_ranks, worst_of_each
 from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
-from kalmanlab.tables.trials import LinearScores, Trials
+from kalmanlab.tables.trials import LinearScores, NonlinearScores
+from kalmanlab.tables.vantages import Columns, Vantage, keenest
 
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
 _USUAL_SLOWEST = 300  # slower means did worse on real logs, unless the secret is slow too
@@ -47,13 +43,9 @@ _LEAST_WARM_UP, _WARM_UP_PER_PERSISTENCE = 5, 0.7
 
 @dataclass(frozen=True)
 class Training:
-    """Standardised columns less their response to the inputs, as (rows, columns) with no NaN."""
-
-    sensors: Array
-    public: Array
-    private: Array
-    fresh: Mask  # (rows, private): where that column was read, and no other is past its bridge
-    drives: Array  # the response that was taken out of the public columns
+    columns: Columns
+    real: Mask  # the rows that are not filled in
+    known: Known
     own: list[int | None]  # each public column's place among the sensors
     public_by_inputs: Array  # the share of each column's variance that was taken out
     private_by_inputs: Array
@@ -69,43 +61,33 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
 
 
 def _search(training: Training, progress: Progress | None) -> Tradeoff:
-    rows = _affordable_rows(*training.sensors.shape)
-    sensors, public, private, drives = (
-        each[rows]
-        for each in (training.sensors, training.public, training.private, training.drives)
-    )
+    rows = _affordable_rows(*training.columns.sensors.shape)
+    public, sensors, private, drives, fresh = training.columns.at(rows)
     private, owners = with_ranks(private)
     lasting = np.array([*map(persistence, private.T)])
     quick = _time_constants(len(rows), lasting.max())
     level = max(_LEVEL_PER_PERSISTENCE * lasting.max(), _LEVEL_PER_SLOWEST * quick.max())
     tau = np.append(quick, level)
-    is_quick = tau < level
-    # The level starts from the training mean, as a publisher's does.
-    means = running_means(sensors, tau, np.outer(sensors[0], is_quick))
-    fresh = training.fresh[rows][:, owners] & ~idle_rows(public + drives)[:, None]
-    telling = telling_rows(fresh.min(axis=1))
-    delays = find_delays(public, telling, private[telling])
-    plain = _plain(training.own, means.shape[1:])
-    model = LeakModel(means, public, with_estimates(private, fresh, means), tau, plain, delays)
-    trials = PatchyTrials(
-        private, fresh, lambda q, at: Trials(q, tau, delays, drives if drives.any() else None, at)
-    )
+    fresh = fresh[:, owners] & ~idle_rows(public + drives)[:, None]
+    columns = Columns(public, sensors, private, drives, fresh)
+    plain = Vantage(columns, tau)
+    means, vantages = plain.means, keenest(plain, training.real[rows], training.known.at(rows))
+    model = _leak_model(means, public, tau, training.own, vantages[0])
     samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
 
-    designs, linear, nonlinear = _attacked_designs(model, trials, means, progress)
-    weights = np.array([*designs, 0 * designs[0]])
-    noisiness, overall, by_period = _qualities(
-        weights, means, tau, public, training.public_by_inputs
-    )
-    leak = expected_leak(linear, nonlinear, noisiness[:-1], samples)
+    designs, linear, nonlinear = _attacked_designs(model, vantages, progress)
+    scores = (np.split(each, len(vantages), axis=-1) for each in (linear, nonlinear))
+    by_vantage = zip(vantages, *scores, strict=True)
+    leak = np.max([each.leak(designs, *own, samples) for each, *own in by_vantage], axis=0)
     # A noisier design's score can dip by luck, so none counts as safer than those after it.
     leak[1:] = np.maximum.accumulate(leak[:0:-1])[::-1]
-
-    raw, no_noise = leak[0], _parts(weights[-1], means)[1]
+    raw, tick = leak[0], partial(report, progress, 1 - 1 / _STEPS)
     if None in training.own:
-        tick = partial(report, progress, 1 - 1 / _STEPS)
-        scores = trials.linear(public, no_noise), trials.nonlinear(public, no_noise, tick).best
-        raw = expected_leak(np.array([scores[0]]), scores[1][None], np.zeros(1), samples)[0]
+        raw = np.max([each.raw_leak(samples, tick) for each in vantages], axis=0)
+    leak = np.array([*leak, 0 * raw + vantages[-1].told])
+
+    weights = np.array([*designs, 0 * designs[0]])
+    overall, by_period = _accuracies(weights, means, tau, public, training.public_by_inputs)
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     leak, raw = worst_of_each(leak, owners), worst_of_each(raw, owners)
     known = training.private_by_inputs[:, None]
@@ -113,10 +95,10 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     stretches = len(rows) / (PERSISTENCES_PER_SAMPLE * lasting.max())
     return Tradeoff(
         time_constants=tau,
-        backcast=_backcast(means) * is_quick,
+        backcast=_backcast(means) * (tau < level),
         weights=weights,
         warm_up=np.pad(np.full(len(_SHARES), warm_up), 1),
-        leak=known + (1 - known) * np.array([*leak, 0 * raw]),
+        leak=known + (1 - known) * leak,
         accuracy=expected_accuracy(overall, by_period, stretches),
         usual_accuracy=np.median(by_period, axis=-1).clip(-1),
         raw_leak=(known + (1 - known) * raw)[:, EXPECTED],
@@ -124,32 +106,47 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     )
 
 
+def _leak_model(
+    means: Array, public: Array, time_constants: Array, own: list[int | None], guide: Vantage
+) -> LeakModel:
+    secrets = with_estimates(guide.columns.private, guide.columns.fresh, guide.means)
+    plain, seen = _plain(own, means.shape[1:]), (guide.means, guide.columns.public)
+    return LeakModel(means, public, secrets, time_constants, plain, guide.delays, seen)
+
+
 def _attacked_designs(
-    model: LeakModel, trials: PatchyTrials, means: Array, progress: Progress | None
+    model: LeakModel, vantages: list[Vantage], progress: Progress | None
 ) -> tuple[list[Array], Array, Array]:
-    """Each design's weights, its linear scores, and its nonlinear one."""
+    """Each design's weights, its linear scores, and its nonlinear one.
+
+    The scores are on each private column from the first vantage, then from the next.
+    """
+
+    def attacked(design: Array, step: int) -> NonlinearScores:
+        tick = partial(report, progress, step / _STEPS)
+        return NonlinearScores(*np.hstack([each.nonlinear(design, tick) for each in vantages]))
+
     unhidden = model.leak(model.most_accurate)
     targets = np.minimum(_SHARES[:, None] * min(unhidden.max(), _TOTAL_LEAK), unhidden)
     weights, linear = [], []
     nonlinear: dict[int, Array] = {}
     textured = np.zeros(len(unhidden), bool)
     for k, design in enumerate(model.designs(targets)):
-        signal, noise = _parts(design, means)
         weights.append(design)
-        linear.append(trials.linear(signal, noise))
+        linear.append(LinearScores(*np.hstack([each.linear(design) for each in vantages])))
         if k % _NONLINEAR_EVERY == 0:
             if not _can_wait(nonlinear, k, linear[-1]):
-                scores = trials.nonlinear(signal, noise, partial(report, progress, k / _STEPS))
+                scores = attacked(design, k)
                 nonlinear[k] = scores.best
             # The first design has no noise, so it says nothing of how well noise is being spent.
-            textured = outweighs(scores.lines, linear[-1]) & (k > 0)
+            found = outweighs(scores.lines, linear[-1]) & (k > 0)
+            textured = np.asarray(found.reshape(len(vantages), -1).any(axis=0))
         model.charge_more_for_quick_bands(textured)
         report(progress, (k + 1) / _STEPS)
     for look in range(_MOST_CLOSER_LOOKS):
         if (middle := _steepest(nonlinear, linear)) is None:
             break
-        tick = partial(report, progress, (len(weights) + look) / _STEPS)
-        nonlinear[middle] = trials.nonlinear(*_parts(weights[middle], means), tick).best
+        nonlinear[middle] = attacked(weights[middle], len(weights) + look).best
     at = sorted(nonlinear)
     measured = np.transpose([nonlinear[k] for k in at])
     between = [np.interp(range(len(weights)), at, each) for each in measured]
@@ -184,18 +181,16 @@ def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | 
     return middle if falls[middle] > _STEEP else None
 
 
-def _qualities(
+def _accuracies(
     weights: Array, means: Array, time_constants: Array, public: Array, by_inputs: Array
-) -> tuple[Array, Array, Array]:
-    """The noise's share of each design's variance, and both parts of its `training_accuracy`."""
-    noisiness, accuracy, covariance = [], [], noise_covariance(time_constants)
-    for design in weights:
-        signal, noise = _parts(design, means)
-        variance = np.einsum("ksi,ij,ksj->k", noise, covariance, noise)
-        noisiness.append(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
-        accuracy.append(training_accuracy(signal, variance, public, by_inputs))
+) -> tuple[Array, Array]:
+    """Both parts of each design's `training_accuracy`."""
+    accuracy = [
+        training_accuracy(signal, noise_variance(noise, time_constants), public, by_inputs)
+        for signal, noise in (signal_and_noise(design, means) for design in weights)
+    ]
     overall, by_period = zip(*accuracy, strict=True)
-    return np.array(noisiness), np.array(overall), np.array(by_period)
+    return np.array(overall), np.array(by_period)
 
 
 def _affordable_rows(rows: int, sensors: int) -> Rows:
@@ -220,12 +215,6 @@ def _plain(own: list[int | None], shape: tuple[int, ...]) -> Array:
         if place is not None:
             plain[k, place, 0] = 1
     return plain
-
-
-def _parts(weights: Array, means: Array) -> tuple[Array, Array]:
-    """A design's release without its noise, (rows, public), and the weights of its noise."""
-    read, noise = np.split(weights, [-noise_sources(len(weights))], axis=1)
-    return mixed(means, read), noise
 
 
 def _backcast(means: Array) -> Array:

@@ -57,7 +57,8 @@ class LeakModel:
     `means` is (rows, sensors, time constants), and `plain` (public, sensors, time constants) reads
     each public column from its own sensor, if it has one. Noise is added at each time constant but
     the last, which is the level's. A private column also counts once more at each of the `delays`,
-    where its phase would turn so fast within a band that the covariance vanished.
+    where its phase would turn so fast within a band that the covariance vanished. `seen` is
+    what the attacker has left of `means` and `public`, after taking out their cover.
     """
 
     def __init__(
@@ -68,7 +69,9 @@ class LeakModel:
         time_constants: Array,
         plain: Array,
         delays: Sequence[int] = (),
+        seen: tuple[Array, Array] | None = None,
     ) -> None:
+        seen_means, seen_public = seen or (means, public)
         rows, _, scales = means.shape
         noise_scales, unpublished = time_constants[:-1], ~plain.any(axis=(0, 2))
         features, plain = means.reshape(rows, -1), plain.reshape(len(plain), -1)
@@ -85,11 +88,12 @@ class LeakModel:
         self._to_weights = np.linalg.inv(np.linalg.cholesky(self._normal))
         self._to_noise = np.linalg.inv(np.linalg.cholesky(noise_covariance(noise_scales)))
         paths = np.stack([np.roll(private, each, 0) for each in (0, *delays)], -1).reshape(rows, -1)
-        self._signal, self._noise, self._cross = _band_moments(means, paths, noise_scales)
+        self._signal, self._noise, self._cross = _band_moments(seen_means, paths, noise_scales)
         self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, paths.shape[1])
         self._scales = scales
         self._unused = ~features.any(axis=0)
-        self._charges = (_OPEN_BAND + _LOUDNESS * _told_by_loudness(public, private)) / _OVERLAP
+        loudness = _told_by_loudness(seen_public, private)
+        self._charges = (_OPEN_BAND + _LOUDNESS * loudness) / _OVERLAP
         self._charges[0] += _OPEN_LEVEL
         self._is_quick = np.array([band.start > rows / REACH for band in _bands(rows // 2 + 1)])
 

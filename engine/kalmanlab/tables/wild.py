@@ -30,7 +30,7 @@ def wild_cells(values: Array) -> Mask:
     [4]
     """
     if values.ndim == 2:
-        return np.column_stack([wild_cells(column) for column in values.T])
+        return np.array([*map(wild_cells, values.T)], bool).reshape(values.T.shape).T
     wild = np.abs(values) > _ABSURD
     levels, counts = np.unique(values[~wild & ~np.isnan(values)], return_counts=True)
     if len(levels) < 3:

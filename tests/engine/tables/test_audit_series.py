@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import norm
 
 import kalmanlab as kl
-from kalmanlab.tables.audit.clock import clock_features, local_seconds
 from kalmanlab.tables.audit.pairing import paired
+from kalmanlab.tables.wall_clock import clock_features, local_seconds
 
 TIMES = pd.date_range("2025-03-24", periods=600, freq="30min")  # over the change to summer time
 VALUES = pd.Series(np.random.default_rng(0).normal(size=600), TIMES, name="q")

@@ -10,9 +10,10 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report, stage
-from kalmanlab.tables.audit.figures import Attack, Errors
+from kalmanlab.tables.audit.figures import SLACK, Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.columns import forward_filled, thinned, window_means
+from kalmanlab.tables.audit.sight import Sight, varying_scores
+from kalmanlab.tables.columns import forward_filled, residuals, thinned, window_means, z_scores
 from kalmanlab.tables.delays import delayed_features, find_delays
 from kalmanlab.tables.features import boosted_trees, linear_features, shape_features
 from kalmanlab.tables.masking import Mask
@@ -40,6 +41,7 @@ _FOREST = {"n_estimators": 30, "min_samples_leaf": 4, "random_state": 0}
 _FOREST_ROWS = 3000
 _FOREST_FEATURES = 20  # tried at each split: a third of one channel's
 _HARMONICS = np.arange(1, 7)  # of the day, down to four hours
+_UNCOVERED = ", after subtracting the series' own cycle and its response to any inputs"
 
 
 class _Guess(NamedTuple):
@@ -55,19 +57,32 @@ def attack(
     seen: Sequence[Array],
     clock: Array | None = None,
     *,
+    bare: Sequence[Array] | None = None,
     trees: bool = True,
     progress: Progress | None = None,
 ) -> Attack:
     """The best attacks by someone who sees each block's (rows, channels), and perhaps its clock.
 
-    The best is chosen by its score, which flatters the attacker: the safe side to err on.
+    `bare` is the same without its cover, and is attacked too if it clearly tells more. The best is
+    chosen by its score, which flatters the attacker: the safe side to err on.
     """
     forms = [secret] if secret.by_rank is None else [secret, secret.by_rank]
-    attacks = [
-        _attack(form, seen, clock, trees, stage(progress, k / len(forms), (k + 1) / len(forms)))
-        for k, form in enumerate(forms)
-    ]
+    tries = [(form, seen, "") for form in forms]
+    if bare is not None:
+        worth = [form for form in forms if _fit(form, bare) > _fit(form, seen) + SLACK]
+        tries += [(form, bare, _UNCOVERED) for form in worth]
+    attacks = []
+    for k, (form, series, how) in enumerate(tries):
+        part = stage(progress, k / len(tries), (k + 1) / len(tries))
+        found = _attack(form, series, clock, trees, part)
+        attacks.append(replace(found, attacker=found.attacker + how))
     return max(attacks, key=lambda each: each.best)
+
+
+def _fit(secret: Secret, seen: Sequence[Array]) -> float:
+    """The R² of a regression on all the true values: quick, and steadier than an attack's."""
+    features = np.vstack([*map(linear_features, _prepared(secret, seen), secret.rows_by_block)])
+    return float(1 - residuals(features, z_scores(secret.values)).var())
 
 
 def _attack(
@@ -119,7 +134,7 @@ def clock_alone(secret: Secret, clock: Array | None, progress: Progress | None) 
 
 def with_clock(
     secret: Secret,
-    seen: Sequence[Array],
+    sight: Sight,
     clock: Array | None,
     without: Attack,
     alone: float | None,
@@ -128,7 +143,8 @@ def with_clock(
     """The best R² from the clock and what gave `without`. Whoever has both can ignore either."""
     if alone is None:
         return None
-    return max(attack(secret, seen, clock, progress=progress).best, without.best, alone)
+    both = attack(secret, sight.plain, clock, bare=sight.bare, progress=progress)
+    return max(both.best, without.best, alone)
 
 
 def _prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
@@ -138,10 +154,9 @@ def _prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
         return list(seen)
     # One wild cell would squash every other value, and the attacks would fail for that alone.
     flags = np.hstack([np.isnan(series), wild := wild_cells(series)])
-    series = np.where(wild, np.nan, series)
-    series = np.hstack([series[:, ~np.isnan(series).all(axis=0)], flags[:, flags.any(axis=0)]])
-    series = series[:, np.nanmax(series, axis=0) > np.nanmin(series, axis=0)]
-    series = (series - np.nanmean(series, axis=0)) / np.nanstd(series, axis=0)
+    series = varying_scores(
+        np.hstack([np.where(wild, np.nan, series), flags[:, flags.any(axis=0)]])
+    )
     strength = np.abs((secret.values - secret.values.mean()) @ np.nan_to_num(series[secret.rows]))
     series = series[:, np.sort(np.argsort(-strength)[:_MOST_CHANNELS])]
     return [forward_filled(block) for block in np.split(series, np.cumsum(secret.sizes)[:-1])]

@@ -8,8 +8,8 @@ import numpy as np
 
 from kalmanlab.checks import Name, as_series
 from kalmanlab.errors import InputError
-from kalmanlab.tables.audit.clock import holds_dates
 from kalmanlab.tables.publishing.stamps import read_stamps
+from kalmanlab.tables.wall_clock import holds_dates
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name, Rows
 from kalmanlab.progress import Progress, report, stage
-from kalmanlab.tables.audit.clock import DAY
 from kalmanlab.tables.audit.figures import SLACK, TIE, Errors, Guarantee, Rival
 from kalmanlab.tables.audit.gaussian_mechanism import gaussian_epsilon
 from kalmanlab.tables.audit.wording import with_unit
 from kalmanlab.tables.columns import forward_filled
 from kalmanlab.tables.masking import running_means
+from kalmanlab.tables.wall_clock import DAY
 from kalmanlab.words import listed, number
 
 Blocks = list[Array]  # the training rows and the held-out rows, of the public columns

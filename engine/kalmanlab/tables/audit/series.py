@@ -12,13 +12,14 @@ from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.attackers import attack, clock_alone, with_clock
-from kalmanlab.tables.audit.clock import DAY, clock_features, holds_dates, local_seconds
 from kalmanlab.tables.audit.figures import Leak
 from kalmanlab.tables.audit.pairing import paired
 from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
+from kalmanlab.tables.audit.sight import sight_of
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
+from kalmanlab.tables.wall_clock import DAY, clock_features, holds_dates, local_seconds
 from kalmanlab.words import number, quoted
 
 if TYPE_CHECKING:
@@ -89,13 +90,14 @@ def audit_series(
 
     clock, leaks = clock_features(None if seconds is None else [seconds[rows]]), {}
     report(progress, 0.0)
+    sight = sight_of([values[rows]], [np.empty((len(rows), 0))], clock)
     for k, (name, secret) in enumerate(hidden.items()):
         if not secret.varies:
             raise InputError(f"The private column {quoted(name)} never changes; expected a secret")
-        seen, part = [values[rows]], stage(progress, k / count, (k + 1) / count)
-        release = attack(secret, seen, progress=stage(part, 0, 0.4))
+        part = stage(progress, k / count, (k + 1) / count)
+        release = attack(secret, sight.plain, bare=sight.bare, progress=stage(part, 0, 0.4))
         alone = clock_alone(secret, clock, stage(part, 0.4, 0.6))
-        both = with_clock(secret, seen, clock, release, alone, stage(part, 0.6, 1))
+        both = with_clock(secret, sight, clock, release, alone, stage(part, 0.6, 1))
         leaks[name] = Leak(release, alone, both)
         report(progress, (k + 1) / count)
     return SeriesAudit(leaks, len(rows), tuple(notes))

@@ -13,15 +13,16 @@ from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.attackers import attack, clock_alone, with_clock
-from kalmanlab.tables.audit.clock import clock_features, table_seconds
 from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival, Utility
 from kalmanlab.tables.audit.results import TableAudit
 from kalmanlab.tables.audit.rivals import Blocks, Contest
 from kalmanlab.tables.audit.secret import Secret
+from kalmanlab.tables.audit.sight import sight_of
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
 from kalmanlab.tables.policy import Policy
+from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
@@ -168,13 +169,13 @@ class Auditor:
         own = stage(progress, 0, 0.5 if rivals else 1)
         released, attacks, faults = self._trial(policy, stage(own, 0, 0.2))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
-        seen, private = self._beside_inputs(released), {}
+        sight, private = sight_of(released, self._inputs, self._clock), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(stage(own, 0.8, 1), k)
             private[name] = Exposure(
                 release=attacks[k],
                 clock_alone=alone[k],
-                with_clock=with_clock(secret, seen, self._clock, attacks[k], alone[k], part),
+                with_clock=with_clock(secret, sight, self._clock, attacks[k], alone[k], part),
                 promised=policy.promised_private[name],
                 promised_range=policy.private_range[name],
                 all_sensors=all_sensors[k],
@@ -237,14 +238,11 @@ class Auditor:
     def _read(self, names: tuple[Name, ...]) -> Blocks:
         return [numbers(rows, names, argument) for argument, rows in self._blocks.items()]
 
-    def _beside_inputs(self, seen: Blocks) -> Blocks:
-        return [np.hstack(parts) for parts in zip(seen, self._inputs, strict=True)]
-
     def _attacks(self, seen: Blocks, progress: Progress | None, trees: bool = True) -> list[Attack]:
         """One attack on each private column, by someone who sees these and the inputs."""
-        seen = self._beside_inputs(seen)
+        plain, bare = sight_of(seen, self._inputs, self._clock)
         return [
-            attack(secret, seen, trees=trees, progress=self._share(progress, k))
+            attack(secret, plain, bare=bare, trees=trees, progress=self._share(progress, k))
             for k, secret in enumerate(self._secrets.values())
         ]
 
