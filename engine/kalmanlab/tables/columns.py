@@ -153,6 +153,14 @@ def residuals(features: Array, targets: Array) -> Array:
     return np.asarray(y - X @ np.linalg.solve(gram + ridge, X.T @ y))
 
 
+def time_folds(rows: int) -> Mask:
+    """Three sets of rows to leave out in turn, as (3, rows): each is every third of twelve blocks.
+
+    Single rows would not do, since their neighbours give them away.
+    """
+    return np.asarray(np.arange(rows) * 12 // rows % 3 == np.arange(3)[:, None])
+
+
 def thinned(rows: Rows, most: int) -> Rows:
     """At most `most` of the rows, in order. They are drawn, as a stride could match a cycle."""
     if len(rows) <= most:

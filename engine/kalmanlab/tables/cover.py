@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import Mask, interpolated, thinned, z_scores
+from kalmanlab.tables.columns import Mask, interpolated, thinned, time_folds, z_scores
 from kalmanlab.tables.masking import running_means
 
 _LEAST_SHARE = 0.05  # that is predicted in other rows. Less is often chance, and covers little
@@ -19,7 +19,7 @@ _RESPONSES = np.array([1.0, 2, 5, 12, 30, 100, 300])  # time constants, in rows
 _KNOTS, _MOST_KNOTS = 48, 24  # of the curves: for all the inputs, and for one
 _MOST_PAIRED = 6  # inputs. Of more, only neighbours are multiplied
 _RIDGES = np.logspace(-7, -1, 4)  # per row
-_FITTED_ROWS, _BLOCKS, _FOLDS = 8000, 12, 3
+_FEWEST_ROWS, _FITTED_ROWS = 36, 8000
 _FEWEST_CYCLES = 3
 
 
@@ -52,7 +52,7 @@ def uncovered(columns: Array, published: int, known: Known) -> Uncovered | None:
     The cycle is the one that best predicts the first `published` columns.
     """
     real = np.isnan(columns).sum(axis=1) == 0
-    if not published or real.sum() < _FOLDS * _BLOCKS:
+    if not published or real.sum() < _FEWEST_ROWS:
         return None
 
     def filled(series: Array) -> Array:
@@ -81,9 +81,8 @@ def _response(columns: Array, inputs: Array, real: Mask) -> tuple[Array, Array]:
     )
     levels -= levels.mean(axis=0)
     y, y_swings = (columns - columns[rows].mean(axis=0))[rows], _swings(columns)[rows]
-    fold = np.arange(len(rows)) * _BLOCKS // len(rows) % _FOLDS
     errors, swing_errors = np.zeros((2, len(_RIDGES), columns.shape[1]))
-    for hidden in fold == np.arange(_FOLDS)[:, None]:
+    for hidden in time_folds(len(rows)):
         slopes = _ridges(swings[~hidden], y_swings[~hidden])
         errors += np.sum((y[hidden] - levels[hidden] @ slopes) ** 2, axis=1)
         swing_errors += np.sum((y_swings[hidden] - swings[hidden] @ slopes) ** 2, axis=1)

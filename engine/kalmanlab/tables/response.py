@@ -4,11 +4,12 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.tables.bridges import MOSTLY_FRESH
-from kalmanlab.tables.columns import Mask, thinned, widening_edges, window_means
+from kalmanlab.tables.columns import Mask, thinned, time_folds, widening_edges, window_means
 
 _LONGEST_RESPONSE = 512
 _RESPONSE_ROWS = 100_000
 _ROWS_PER_WEIGHT = 5
+_RIDGE = 1e-4  # per row. It copes with inputs that are constant, or copies of one another
 
 
 def fit_response(z: Array, u: Array, used: Mask, fresh: Mask) -> Array:
@@ -19,23 +20,45 @@ def fit_response(z: Array, u: Array, used: Mask, fresh: Mask) -> Array:
     inputs = u.shape[1]
     if not inputs:
         return np.zeros((1, z.shape[1], 0))
-    from sklearn.linear_model import Ridge
-
     rows = thinned(np.flatnonzero(used), _RESPONSE_ROWS // inputs)
     edges = widening_edges(12, int(np.clip(len(rows) // (20 * inputs), 1, _LONGEST_RESPONSE)))
-    past = window_means(u, rows, 1 - edges[::-1])[:, ::-1].reshape(len(rows), -1)
-
-    def slopes(X: Array, y: Array) -> Array:
-        # A little ridge copes with inputs that are constant, or copies of one another.
-        return np.asarray(Ridge(1e-4 * len(X), fit_intercept=False, copy_X=False).fit(X, y).coef_)
-
-    weights = slopes(past, z[rows])
+    past = window_means(u, rows, 1 - edges[::-1])[:, ::-1]
+    weights = np.empty((*past.shape[1:], z.shape[1]))
     for k, own in enumerate(fresh[rows].T):
-        if _ROWS_PER_WEIGHT * past.shape[1] <= own.sum() < MOSTLY_FRESH * len(own):
-            weights[k] = slopes(past[own], z[rows[own], k])
-    weights = weights.T.reshape(len(edges) - 1, inputs, -1)
+        is_patchy = _ROWS_PER_WEIGHT * past[0].size <= own.sum() < MOSTLY_FRESH * len(own)
+        at = own if is_patchy else slice(None)
+        weights[..., k] = _slopes(past[at], z[rows[at], k])
     widths = np.diff(edges)
     return np.repeat(weights.mT / widths[:, None, None], widths, axis=0)
+
+
+def _slopes(past: Array, column: Array) -> Array:
+    """Those on `past`, (rows, windows, inputs), but 0 for an input that harms guesses elsewhere.
+
+    On a short log any slow input fits a slow column by chance. It would then seem to tell of a
+    secret, and would add errors to the release.
+    """
+    X = np.column_stack([past.reshape(len(past), -1), column])
+    moments = np.array([X[fold].T @ X[fold] for fold in time_folds(len(X))])
+    whole = moments.sum(axis=0, keepdims=True)
+
+    def fitted(kept: Mask, seen: Array) -> Array:
+        at = np.flatnonzero(np.tile(kept, past.shape[1]))
+        gram = seen[:, at[:, None], at] + _RIDGE * len(X) * np.eye(len(at))
+        slopes = np.zeros((len(seen), past[0].size))
+        slopes[:, at] = np.linalg.solve(gram, seen[:, at, -1:])[..., 0]
+        return slopes
+
+    def error(kept: Mask) -> float:
+        misfit = np.pad(fitted(kept, whole - moments), [(0, 0), (0, 1)], constant_values=-1)
+        return float(np.sum(misfit[:, None] @ moments @ misfit[..., None]))
+
+    kept = np.ones(past.shape[2], bool)
+    least = error(kept)
+    for without in (*~np.eye(len(kept), dtype=bool), ~kept):
+        if (tried := error(kept & without)) < least:
+            kept, least = kept & without, tried
+    return fitted(kept, whole).reshape(past.shape[1:])
 
 
 def driven_part(response: Array, u: Array, before: Array | None = None) -> Array:
