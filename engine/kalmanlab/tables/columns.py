@@ -153,6 +153,11 @@ def residuals(features: Array, targets: Array) -> Array:
     return np.asarray(y - X @ np.linalg.solve(gram + ridge, X.T @ y))
 
 
+def explained(features: Array, targets: Array) -> Array:
+    """The R² of that regression, in the rows that it was fitted to."""
+    return np.asarray(1 - residuals(features, targets).var(axis=0) / (targets.var(axis=0) + 1e-12))
+
+
 def time_folds(rows: int) -> Mask:
     """Three sets of rows to leave out in turn, as (3, rows): each is every third of twelve blocks.
 

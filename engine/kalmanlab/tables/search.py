@@ -18,7 +18,7 @@ from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_sample
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tails import with_ranks, worst_of_each
 from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
-from kalmanlab.tables.trials import LinearScores, NonlinearScores
+from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores
 from kalmanlab.tables.vantages import Columns, Vantage, keenest
 
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
@@ -34,7 +34,6 @@ _SHARES = np.linspace(0.97, 0.2, 64) ** 2  # of the model's leak with nothing hi
 _TOTAL_LEAK = 2.5  # in the model's units, which pass 1. A design above it hides nothing
 _NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
 _MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
-_FAINT = 0.05  # a score that chance often reaches
 _STEPS = len(_SHARES) + _MOST_CLOSER_LOOKS + 2  # of progress
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
@@ -71,7 +70,8 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     fresh = fresh[:, owners] & ~idle_rows(public + drives)[:, None]
     columns = Columns(public, sensors, private, drives, fresh)
     plain = Vantage(columns, tau)
-    means, vantages = plain.means, keenest(plain, training.real[rows], training.known.at(rows))
+    means, real, known = plain.means, training.real[rows], training.known.at(rows)
+    vantages = keenest(plain, real, known, partial(report, progress, 0.0))
     model = _leak_model(means, public, tau, training.own, vantages[0])
     samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
 
@@ -90,7 +90,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     overall, by_period = _accuracies(weights, means, tau, public, training.public_by_inputs)
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     leak, raw = worst_of_each(leak, owners), worst_of_each(raw, owners)
-    known = training.private_by_inputs[:, None]
+    told = training.private_by_inputs[:, None]
     # A secret's rare events make its leak uncertain, but not the accuracy in all the other rows.
     stretches = len(rows) / (PERSISTENCES_PER_SAMPLE * lasting.max())
     return Tradeoff(
@@ -98,11 +98,11 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         backcast=_backcast(means) * (tau < level),
         weights=weights,
         warm_up=np.pad(np.full(len(_SHARES), warm_up), 1),
-        leak=known + (1 - known) * leak,
+        leak=told + (1 - told) * leak,
         accuracy=expected_accuracy(overall, by_period, stretches),
         usual_accuracy=np.median(by_period, axis=-1).clip(-1),
-        raw_leak=(known + (1 - known) * raw)[:, EXPECTED],
-        samples=samples[: len(known)],
+        raw_leak=(told + (1 - told) * raw)[:, EXPECTED],
+        samples=samples[: len(told)],
     )
 
 
@@ -162,7 +162,7 @@ def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) ->
     last = design - _NONLINEAR_EVERY
     if last <= 0 or last not in nonlinear:
         return False
-    return not (outweighs(nonlinear[last], linear) & (nonlinear[last] > _FAINT)).any()
+    return not (outweighs(nonlinear[last], linear) & (nonlinear[last] > FAINT)).any()
 
 
 def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | None:

@@ -33,6 +33,7 @@ from kalmanlab.tables.textures import (
 Learner = Callable[[Array, Array, Array], Array]  # known features, their targets, other features
 View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
+FAINT = 0.05  # a score that chance often reaches
 _BLOCKS = 12  # of time, which are left out in turn
 _FOLDS = 3  # for the trees, each of every third block
 _PERIODS = 3  # in which an attacker refits

@@ -6,15 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import Mask, z_scores
+from kalmanlab.tables.columns import Mask, explained, thinned, z_scores
 from kalmanlab.tables.cover import Known, uncovered
 from kalmanlab.tables.delays import find_delays
+from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.forecast import expected_leak
+from kalmanlab.tables.jumps import without_jumps
 from kalmanlab.tables.masking import noise_variance, running_means, signal_and_noise
 from kalmanlab.tables.patchy import PatchyTrials, telling_rows
-from kalmanlab.tables.trials import LinearScores, NonlinearScores, Trials
+from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores, Trials
 
 _CLEARLY = 0.03  # a difference in R² that is worth another vantage
+_FITTED_ROWS = 8000
 
 
 class Columns(NamedTuple):
@@ -82,6 +85,11 @@ class Vantage:
         fitted, crossed, _ = self._trials.linear(series, self._no_noise)
         return np.asarray(self.told[:, 0] + self._rest[:, 0] * (fitted + crossed) / 2)
 
+    def finer_score(self, series: Array, tick: Callable[[], None]) -> Array:
+        """The same of the nonlinear attacks."""
+        found = self._trials.nonlinear(series, self._no_noise, tick).best
+        return np.asarray(self.told[:, 0] + self._rest[:, 0] * found)
+
     def _noisiness(self, design: Array | None) -> float:
         signal, noise = self._parts(design)
         variance = noise_variance(noise, self.time_constants)
@@ -93,19 +101,34 @@ class Vantage:
         return signal_and_noise(design, self.means)
 
 
-def keenest(plain: Vantage, real: Mask, known: Known) -> list[Vantage]:
+def keenest(plain: Vantage, real: Mask, known: Known, tick: Callable[[], None]) -> list[Vantage]:
     """The vantages from which a design must hold, with its guide first."""
-    columns = plain.columns
-    edges = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
-    bare = uncovered(np.where(real[:, None], np.hstack(columns[:3]), np.nan), edges[0], known)
-    if bare is None:
+    public = plain.columns.public
+    if (keen := _without_cover(plain, real, known)) is None:
         return [plain]
-    public, sensors, private = np.hsplit(bare.columns, edges)
-    told, routine = bare.by_inputs[edges[1] :], bare.by_cycle[edges[1] :]
-    left = columns._replace(public=public, sensors=sensors, private=z_scores(private))
-    keen = Vantage(left, plain.time_constants, told, (1 - told) * (1 - routine))
-    if not told.any() and (keen.score(public) <= plain.score(columns.public) + _CLEARLY).all():
+    tick()
+    bare = keen.columns.public
+    if not keen.told.any() and (keen.score(bare) <= plain.score(public) + _CLEARLY).all():
         return [plain]
     # A cover that tells of the secret must be hidden itself.
-    telling = routine.any() or (plain.score(columns.public - public) > told + _CLEARLY).any()
-    return [plain, keen] if telling else [keen]
+    by_cover = np.maximum(plain.score(public - bare), plain.finer_score(public - bare, tick))
+    return [plain, keen] if (by_cover > keen.told[:, 0] + FAINT).any() else [keen]
+
+
+def _without_cover(plain: Vantage, real: Mask, known: Known) -> Vantage | None:
+    columns = plain.columns
+    published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
+    joined = np.hstack([columns.public, columns.sensors, columns.private])
+    found = uncovered(np.where(real[:, None], joined, np.nan), published, known)
+    left, by_inputs, by_cycle = found or (joined, *np.zeros((2, joined.shape[1])))
+    series, private = left[:, :read], z_scores(left[:, read:])
+    rows = thinned(telling_rows(columns.fresh.min(axis=1)), _FITTED_ROWS)
+    calm = without_jumps(
+        series, published, lambda public: explained(linear_features(public, rows), private[rows])
+    )
+    if found is None and calm is None:
+        return None
+    public, sensors = np.hsplit(series if calm is None else calm, [published])
+    told, routine = by_inputs[read:], by_cycle[read:]
+    bare = columns._replace(public=public, sensors=sensors, private=private)
+    return Vantage(bare, plain.time_constants, told, (1 - told) * (1 - routine))

@@ -10,10 +10,10 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report, stage
-from kalmanlab.tables.audit.figures import SLACK, Attack, Errors
+from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.sight import Sight, varying_scores
-from kalmanlab.tables.columns import forward_filled, residuals, thinned, window_means, z_scores
+from kalmanlab.tables.audit.sight import Sight, prepared
+from kalmanlab.tables.columns import thinned, window_means
 from kalmanlab.tables.delays import delayed_features, find_delays
 from kalmanlab.tables.features import boosted_trees, linear_features, shape_features
 from kalmanlab.tables.masking import Mask
@@ -23,11 +23,9 @@ from kalmanlab.tables.textures import (
     pattern_features,
     tone_features,
 )
-from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed
 
-# To bound the cost. Single lags find a leak at an exact delay, which a window's mean would blur.
-_MOST_CHANNELS = 16
+# Single lags find a leak at an exact delay, which a window's mean would blur. But they are costly.
 _MOST_CHANNELS_WITH_LAGS = 5
 _REACH = 60
 _NEAR = 2  # rows each way. Few weights cost little to fit, which a short log needs
@@ -41,7 +39,7 @@ _FOREST = {"n_estimators": 30, "min_samples_leaf": 4, "random_state": 0}
 _FOREST_ROWS = 3000
 _FOREST_FEATURES = 20  # tried at each split: a third of one channel's
 _HARMONICS = np.arange(1, 7)  # of the day, down to four hours
-_UNCOVERED = ", after subtracting the series' own cycle and its response to any inputs"
+_UNCOVERED = ", after taking out the series' cycle, response to inputs or large jumps"
 
 
 class _Guess(NamedTuple):
@@ -57,38 +55,30 @@ def attack(
     seen: Sequence[Array],
     clock: Array | None = None,
     *,
-    bare: Sequence[Array] | None = None,
+    bare: Callable[[Secret], Sequence[Array] | None] = lambda _: None,
     trees: bool = True,
     progress: Progress | None = None,
 ) -> Attack:
     """The best attacks by someone who sees each block's (rows, channels), and perhaps its clock.
 
-    `bare` is the same without its cover, and is attacked too if it clearly tells more. The best is
-    chosen by its score, which flatters the attacker: the safe side to err on.
+    They are also tried on what `bare` makes of the series. The best is chosen by its score, which
+    flatters the attacker: the safe side to err on.
     """
     forms = [secret] if secret.by_rank is None else [secret, secret.by_rank]
     tries = [(form, seen, "") for form in forms]
-    if bare is not None:
-        worth = [form for form in forms if _fit(form, bare) > _fit(form, seen) + SLACK]
-        tries += [(form, bare, _UNCOVERED) for form in worth]
+    tries += [(form, found, _UNCOVERED) for form in forms if (found := bare(form)) is not None]
     attacks = []
     for k, (form, series, how) in enumerate(tries):
         part = stage(progress, k / len(tries), (k + 1) / len(tries))
-        found = _attack(form, series, clock, trees, part)
-        attacks.append(replace(found, attacker=found.attacker + how))
+        result = _attack(form, series, clock, trees, part)
+        attacks.append(replace(result, attacker=result.attacker + how))
     return max(attacks, key=lambda each: each.best)
-
-
-def _fit(secret: Secret, seen: Sequence[Array]) -> float:
-    """The R² of a regression on all the true values: quick, and steadier than an attack's."""
-    features = np.vstack([*map(linear_features, _prepared(secret, seen), secret.rows_by_block)])
-    return float(1 - residuals(features, z_scores(secret.values)).var())
 
 
 def _attack(
     secret: Secret, seen: Sequence[Array], clock: Array | None, trees: bool, progress: Progress
 ) -> Attack:
-    series, begun = _prepared(secret, seen), count()
+    series, begun = prepared(secret, seen), count()
 
     def tick() -> None:
         """Before each slow step, so that a cancelled attack stops within one."""
@@ -145,21 +135,6 @@ def with_clock(
         return None
     both = attack(secret, sight.plain, clock, bare=sight.bare, progress=progress)
     return max(both.best, without.best, alone)
-
-
-def _prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
-    """The channels standardised and filled. A missing or wild cell is evidence of its own."""
-    series = np.vstack(seen)
-    if not series.size:
-        return list(seen)
-    # One wild cell would squash every other value, and the attacks would fail for that alone.
-    flags = np.hstack([np.isnan(series), wild := wild_cells(series)])
-    series = varying_scores(
-        np.hstack([np.where(wild, np.nan, series), flags[:, flags.any(axis=0)]])
-    )
-    strength = np.abs((secret.values - secret.values.mean()) @ np.nan_to_num(series[secret.rows]))
-    series = series[:, np.sort(np.argsort(-strength)[:_MOST_CHANNELS])]
-    return [forward_filled(block) for block in np.split(series, np.cumsum(secret.sizes)[:-1])]
 
 
 def _lags(series: Array, rows: Rows, reach: int) -> Array:

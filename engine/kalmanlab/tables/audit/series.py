@@ -16,7 +16,7 @@ from kalmanlab.tables.audit.figures import Leak
 from kalmanlab.tables.audit.pairing import paired
 from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.sight import sight_of
+from kalmanlab.tables.audit.sight import Sight
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
 from kalmanlab.tables.wall_clock import DAY, clock_features, holds_dates, local_seconds
@@ -90,7 +90,7 @@ def audit_series(
 
     clock, leaks = clock_features(None if seconds is None else [seconds[rows]]), {}
     report(progress, 0.0)
-    sight = sight_of([values[rows]], [np.empty((len(rows), 0))], clock)
+    sight = Sight([values[rows]], [np.empty((len(rows), 0))], clock)
     for k, (name, secret) in enumerate(hidden.items()):
         if not secret.varies:
             raise InputError(f"The private column {quoted(name)} never changes; expected a secret")

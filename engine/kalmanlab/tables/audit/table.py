@@ -17,7 +17,7 @@ from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival, Util
 from kalmanlab.tables.audit.results import TableAudit
 from kalmanlab.tables.audit.rivals import Blocks, Contest
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.sight import sight_of
+from kalmanlab.tables.audit.sight import Sight
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
@@ -169,7 +169,7 @@ class Auditor:
         own = stage(progress, 0, 0.5 if rivals else 1)
         released, attacks, faults = self._trial(policy, stage(own, 0, 0.2))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
-        sight, private = sight_of(released, self._inputs, self._clock), {}
+        sight, private = Sight(released, self._inputs, self._clock), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(stage(own, 0.8, 1), k)
             private[name] = Exposure(
@@ -240,9 +240,11 @@ class Auditor:
 
     def _attacks(self, seen: Blocks, progress: Progress | None, trees: bool = True) -> list[Attack]:
         """One attack on each private column, by someone who sees these and the inputs."""
-        plain, bare = sight_of(seen, self._inputs, self._clock)
+        sight = Sight(seen, self._inputs, self._clock)
         return [
-            attack(secret, plain, bare=bare, trees=trees, progress=self._share(progress, k))
+            attack(
+                secret, sight.plain, bare=sight.bare, trees=trees, progress=self._share(progress, k)
+            )
             for k, secret in enumerate(self._secrets.values())
         ]
 
