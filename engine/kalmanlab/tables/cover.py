@@ -24,13 +24,15 @@ _FEWEST_CYCLES = 3
 
 
 class Known(NamedTuple):
-    """What the attacker knows of each row: its inputs, with no NaN, and its `clock_features`."""
+    """What the attacker knows of each row."""
 
-    inputs: Array
-    clock: Array | None
+    inputs: Array  # with no NaN
+    clock: Array | None = None  # as from `clock_features`
+    # Responses to the inputs that were already subtracted. Their errors are no cover either.
+    driven: Array | None = None
 
     def at(self, rows: Rows) -> "Known":
-        return Known(self.inputs[rows], None if self.clock is None else self.clock[rows])
+        return Known._make(None if each is None else each[rows] for each in self)
 
 
 class Uncovered(NamedTuple):
@@ -59,7 +61,7 @@ def uncovered(columns: Array, published: int, known: Known) -> Uncovered | None:
         return interpolated(np.where(real[:, None], series, np.nan))
 
     columns, by_cycle = filled(columns), np.zeros(columns.shape[1])
-    response, by_inputs = _response(columns, known.inputs, real)
+    response, by_inputs = _response(columns, known, real)
     columns = filled(columns - response)
     if (cycle := _best_cycle(columns[:, :published], known.clock, real)) is not None:
         profile, by_cycle = _profile(columns, cycle, real)
@@ -69,10 +71,12 @@ def uncovered(columns: Array, published: int, known: Known) -> Uncovered | None:
     return Uncovered(columns, by_inputs, by_cycle)
 
 
-def _response(columns: Array, inputs: Array, real: Mask) -> tuple[Array, Array]:
+def _response(columns: Array, known: Known, real: Mask) -> tuple[Array, Array]:
     """A ridge regression on running means of the inputs' curves, and its R² in other blocks."""
-    if not (curves := _curves(inputs)).size:
+    if not (curves := _curves(known.inputs)).size:
         return np.zeros(columns.shape), np.zeros(columns.shape[1])
+    if known.driven is not None:
+        curves = np.hstack([curves, z_scores(known.driven)])
     rows = thinned(np.flatnonzero(real), _FITTED_ROWS)
     # One time constant at a time, which bounds the memory.
     levels, swings = (

@@ -158,7 +158,8 @@ def fit_table(
     R = _SENSOR_NOISE * np.eye(len(C))
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
     unread = unmeasurable_sensors(cells, names, roles, notes)
-    known = Known(forward_filled(u), clock_features(table_seconds([table], timing.column)))
+    clock = clock_features(table_seconds([table], timing.column))
+    known = Known(forward_filled(u), clock, driven[:, driven.any(axis=0)])
     training = _training(residual, driven, cells, steps, known, unread, columns, roles)
     tradeoff = search(training, progress)
     read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import product
 
 import numpy as np
 
@@ -10,15 +10,15 @@ from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report
 from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.cover import Known
-from kalmanlab.tables.forecast import expected_accuracy, outweighs, training_accuracy
+from kalmanlab.tables.forecast import expected_accuracy, training_accuracy
 from kalmanlab.tables.frozen import idle_rows
 from kalmanlab.tables.masking import noise_variance, signal_and_noise
 from kalmanlab.tables.patchy import with_estimates
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
+from kalmanlab.tables.scorecard import Scorecard
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tails import with_ranks, worst_of_each
 from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
-from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores
 from kalmanlab.tables.vantages import Columns, Vantage, keenest
 
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
@@ -32,8 +32,7 @@ _MOST_ROWS = 100_000
 _STRETCHES = 6  # of a longer log, spread evenly over it
 _SHARES = np.linspace(0.97, 0.2, 64) ** 2  # of the model's leak with nothing hidden
 _TOTAL_LEAK = 2.5  # in the model's units, which pass 1. A design above it hides nothing
-_NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
-_MOST_CLOSER_LOOKS, _STEEP = 6, 0.15  # but not across a greater fall than this
+_MOST_CLOSER_LOOKS = 6
 _STEPS = len(_SHARES) + _MOST_CLOSER_LOOKS + 2  # of progress
 _BACKCAST_RIDGE = 0.01
 # Restarts help an attacker the more, the more of them a secret outlasts.
@@ -75,10 +74,9 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     model = _leak_model(means, public, tau, training.own, vantages[0])
     samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
 
-    designs, linear, nonlinear = _attacked_designs(model, vantages, progress)
-    scores = (np.split(each, len(vantages), axis=-1) for each in (linear, nonlinear))
-    by_vantage = zip(vantages, *scores, strict=True)
-    leak = np.max([each.leak(designs, *own, samples) for each, *own in by_vantage], axis=0)
+    cards = [*map(Scorecard, vantages)]
+    designs = _scored_designs(model, cards, progress)
+    leak = np.max([card.leak(samples) for card in cards], axis=0)
     # A noisier design's score can dip by luck, so none counts as safer than those after it.
     leak[1:] = np.maximum.accumulate(leak[:0:-1])[::-1]
     raw, tick = leak[0], partial(report, progress, 1 - 1 / _STEPS)
@@ -114,71 +112,22 @@ def _leak_model(
     return LeakModel(means, public, secrets, time_constants, plain, guide.delays, seen)
 
 
-def _attacked_designs(
-    model: LeakModel, vantages: list[Vantage], progress: Progress | None
-) -> tuple[list[Array], Array, Array]:
-    """Each design's weights, its linear scores, and its nonlinear one.
-
-    The scores are on each private column from the first vantage, then from the next.
-    """
-
-    def attacked(design: Array, step: int) -> NonlinearScores:
-        tick = partial(report, progress, step / _STEPS)
-        return NonlinearScores(*np.hstack([each.nonlinear(design, tick) for each in vantages]))
-
+def _scored_designs(
+    model: LeakModel, cards: list[Scorecard], progress: Progress | None
+) -> list[Array]:
+    """Each design's weights. Its scores are added to the cards."""
     unhidden = model.leak(model.most_accurate)
     targets = np.minimum(_SHARES[:, None] * min(unhidden.max(), _TOTAL_LEAK), unhidden)
-    weights, linear = [], []
-    nonlinear: dict[int, Array] = {}
-    textured = np.zeros(len(unhidden), bool)
+    designs = []
     for k, design in enumerate(model.designs(targets)):
-        weights.append(design)
-        linear.append(LinearScores(*np.hstack([each.linear(design) for each in vantages])))
-        if k % _NONLINEAR_EVERY == 0:
-            if not _can_wait(nonlinear, k, linear[-1]):
-                scores = attacked(design, k)
-                nonlinear[k] = scores.best
-            # The first design has no noise, so it says nothing of how well noise is being spent.
-            found = outweighs(scores.lines, linear[-1]) & (k > 0)
-            textured = np.asarray(found.reshape(len(vantages), -1).any(axis=0))
-        model.charge_more_for_quick_bands(textured)
+        designs.append(design)
+        for card in cards:
+            card.add(design, partial(report, progress, k / _STEPS))
+        model.charge_more_for_quick_bands(np.array([card.textured for card in cards]).max(axis=0))
         report(progress, (k + 1) / _STEPS)
-    for look in range(_MOST_CLOSER_LOOKS):
-        if (middle := _steepest(nonlinear, linear)) is None:
-            break
-        nonlinear[middle] = attacked(weights[middle], len(weights) + look).best
-    at = sorted(nonlinear)
-    measured = np.transpose([nonlinear[k] for k in at])
-    between = [np.interp(range(len(weights)), at, each) for each in measured]
-    return weights, np.array(linear), np.transpose(between)
-
-
-def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) -> bool:
-    """Whether the last nonlinear scores were faint, or this design's linear ones outweigh them.
-
-    Cancelling can stamp new edges on a release, so that is never trusted twice in a row, nor of
-    the first design, which cancels nothing.
-    """
-    last = design - _NONLINEAR_EVERY
-    if last <= 0 or last not in nonlinear:
-        return False
-    return not (outweighs(nonlinear[last], linear) & (nonlinear[last] > FAINT)).any()
-
-
-def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | None:
-    """The design amid the greatest fall of a nonlinear score that could decide a promise.
-
-    Such a leak can hold and then vanish within two designs, so a straight line understates it.
-    """
-    falls = {
-        (k + later) // 2: np.max(
-            (nonlinear[k] - nonlinear[later]) * outweighs(nonlinear[k], linear[later])
-        )
-        for k, later in pairwise(sorted(nonlinear))
-        if later > k + 1
-    }
-    middle = max(falls, key=falls.__getitem__)
-    return middle if falls[middle] > _STEEP else None
+    for look, card in product(range(_MOST_CLOSER_LOOKS), cards):
+        card.look_closer(partial(report, progress, (len(designs) + look) / _STEPS))
+    return designs
 
 
 def _accuracies(

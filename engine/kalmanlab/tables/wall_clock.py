@@ -23,7 +23,7 @@ def holds_dates(times: pd.Series | pd.Index) -> bool:
     """Whether it holds dates or durations, be they text with the year first."""
     import pandas as pd
 
-    head = pd.Index(times.array[:100]).dropna()
+    head = pd.Index(times.take(np.arange(min(len(times), 100)))).dropna()
     return times.dtype.kind in "mM" or bool(head.astype(str).str.match(_DATE).any())
 
 

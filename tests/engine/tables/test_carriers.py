@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 import kalmanlab as kl
 from engine.tables.attacks import r_squared, wander
 from kalmanlab.tables.delays import find_delays
-from kalmanlab.tables.search import _can_wait, _steepest
+from kalmanlab.tables.scorecard import _can_wait, _steepest
 from kalmanlab.tables.trials import LinearScores
 
 TRAINING, ROWS = 10_000, 16_000
@@ -118,12 +118,12 @@ def test_a_secret_that_changes_the_gain_of_a_known_input_is_hidden(switching):
 
     assert attack(gains, busy, table[:TRAINING], later) > 0.4
     policy = kl.protect_table(training, sensors="x", public="x", private="busy", inputs="heater")
-    old, new = (
-        rows[["x", "heater"]].assign(x=policy.apply(rows, seed=rng)["x"])
-        for rows in (training, later)
-    )
-    assert attack(gains, busy, old, new) <= 0.2
-    assert r_squared(new["x"], later["x"], training["x"]) > 0.6
+    draws = [
+        [rows[["x", "heater"]].assign(x=policy.apply(rows, seed=rng)) for rows in (training, later)]
+        for _ in range(40)
+    ]
+    assert np.mean([attack(gains, busy, *each) for each in draws]) <= 0.2
+    assert r_squared(draws[0][1]["x"], later["x"], training["x"]) > 0.6
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,0 +1,81 @@
+"""Score the designs along a search from one vantage, with as few slow attacks as will do."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from kalmanlab.checks import Array
+from kalmanlab.tables.columns import Mask
+from kalmanlab.tables.forecast import outweighs
+from kalmanlab.tables.trials import FAINT, LinearScores
+from kalmanlab.tables.vantages import Vantage
+
+_NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
+_STEEP = 0.15  # but not across a greater fall than this
+
+
+class Scorecard:
+    """Designs are added from the most accurate on. Each `tick` may raise to cancel."""
+
+    def __init__(self, vantage: Vantage) -> None:
+        self._vantage = vantage
+        self._designs: list[Array] = []
+        self._linear: list[LinearScores] = []
+        self._nonlinear: dict[int, Array] = {}
+        self._lines = np.zeros(1)
+
+    def add(self, design: Array, tick: Callable[[], None]) -> None:
+        k = len(self._designs)
+        self._designs.append(design)
+        self._linear.append(self._vantage.linear(design))
+        if k % _NONLINEAR_EVERY == 0 and not _can_wait(self._nonlinear, k, self._linear[k]):
+            scores = self._vantage.nonlinear(design, tick)
+            self._nonlinear[k], self._lines = scores.best, scores.lines
+
+    @property
+    def textured(self) -> Mask:
+        """The private columns that a texture told more of than a line, when last compared."""
+        k = (len(self._designs) - 1) // _NONLINEAR_EVERY * _NONLINEAR_EVERY
+        # The first design has no noise, so it says nothing of how well noise is being spent.
+        return outweighs(self._lines, self._linear[k]) & (k > 0)
+
+    def look_closer(self, tick: Callable[[], None]) -> None:
+        """Attack the `_steepest` design, if there is one."""
+        if (middle := _steepest(self._nonlinear, self._linear)) is not None:
+            self._nonlinear[middle] = self._vantage.nonlinear(self._designs[middle], tick).best
+
+    def leak(self, samples: Array) -> Array:
+        """That of each design, as in `expected_leak`."""
+        at = sorted(self._nonlinear)
+        measured = np.transpose([self._nonlinear[k] for k in at])
+        between = np.transpose([np.interp(range(len(self._designs)), at, x) for x in measured])
+        return self._vantage.leak(self._designs, np.array(self._linear), between, samples)
+
+
+def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) -> bool:
+    """Whether the last nonlinear scores were faint, or this design's linear ones outweigh them.
+
+    Cancelling can stamp new edges on a release, so that is never trusted twice in a row, nor of
+    the first design, which cancels nothing.
+    """
+    last = design - _NONLINEAR_EVERY
+    if last <= 0 or last not in nonlinear:
+        return False
+    return not (outweighs(nonlinear[last], linear) & (nonlinear[last] > FAINT)).any()
+
+
+def _steepest(nonlinear: dict[int, Array], linear: list[LinearScores]) -> int | None:
+    """The design amid the greatest fall of a nonlinear score that could decide a promise.
+
+    Such a leak can hold and then vanish within two designs, so a straight line understates it.
+    """
+    falls = {
+        (k + later) // 2: np.max(
+            (nonlinear[k] - nonlinear[later]) * outweighs(nonlinear[k], linear[later])
+        )
+        for k, later in pairwise(sorted(nonlinear))
+        if later > k + 1
+    }
+    middle = max(falls, key=falls.__getitem__)
+    return middle if falls[middle] > _STEEP else None

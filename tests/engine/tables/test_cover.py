@@ -1,0 +1,169 @@
+"""Cover that an attacker can take off a release, against attackers who are told just what it is."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import kalmanlab as kl
+from engine.tables.attacks import attack, r_squared, wander
+from kalmanlab.tables.cover import Known, uncovered
+from kalmanlab.tables.jumps import without_jumps
+from kalmanlab.tables.wall_clock import clock_features, table_seconds
+
+TRAINING, ROWS, DAY = 8064, 16_128, 288
+STEP = np.arange(ROWS)
+TIMES = pd.date_range("2024-03-04", periods=ROWS, freq="5min")
+NO_INPUTS = np.empty((ROWS, 0))
+
+
+def switched(rng, levels, lasting=30, rows=ROWS):
+    return rng.choice(levels, rows)[np.cumsum(rng.random(rows) < 1 / lasting)]
+
+
+def by_level(labels):
+    return pd.get_dummies(labels).to_numpy(float)
+
+
+# Each gives the cover, the terms that it is a sum of, and what else the table holds.
+def fan(rng):
+    """Its power goes as the cube of its speed."""
+    speed = switched(rng, np.linspace(0, 1, 11))
+    return 25 * speed**3, by_level(speed), {"speed": speed}
+
+
+def mode(rng):
+    """Off, heat or cool, in a code whose order means nothing. The room follows slowly."""
+    code = switched(rng, [0, 1, 2])
+    terms = lfilter([0.2], [1, -0.8], by_level(code), axis=0)
+    return terms @ [0, 8, -2], terms, {"code": code}
+
+
+def valve(rng):
+    opening, supply = wander(rng, ROWS, 30), wander(rng, ROWS, 30)
+    terms = (opening * supply)[:, None]
+    return 4 * terms[:, 0], terms, {"opening": opening, "supply": supply}
+
+
+def schedule(rng):
+    """The same on each working day."""
+    slot = np.where(TIMES.dayofweek < 5, STEP % DAY, DAY)
+    return switched(rng, [0, 3, 6, 9], 20, DAY + 1)[slot], by_level(slot), {"time": TIMES}
+
+
+def machine(rng):
+    """Its cycle has nothing to do with the day, and the log has no times."""
+    return 4 * np.cumsum(rng.normal(size=331) / 9)[STEP % 331], by_level(STEP % 331), {}
+
+
+def loads(rng):
+    on = np.column_stack([switched(rng, [0.0, 1], 60) for _ in range(3)])
+    return on @ [7, 16, 37], on, {}
+
+
+@cache
+def case(kind):
+    rng = np.random.default_rng(0)
+    cover, terms, others = kind(rng)
+    busy = switched(rng, [0.0, 0, 1], 25)
+    table = pd.DataFrame(others | {"x": cover + busy + 0.25 * wander(rng, ROWS, 10), "busy": busy})
+    inputs = [name for name in others if name != "time"]
+    policy = kl.protect_table(
+        table[:TRAINING], sensors="x", public="x", private="busy", inputs=inputs
+    )
+    return table, terms, policy
+
+
+def stripped_attack(x, terms, busy):
+    terms = np.column_stack([np.ones(ROWS), terms])
+    left = pd.DataFrame(x - terms @ np.linalg.lstsq(terms, x)[0])
+    return attack(left[:TRAINING], busy[:TRAINING], left[TRAINING:], busy[TRAINING:])
+
+
+COVERS = pytest.mark.parametrize("kind", [fan, mode, valve, schedule, machine, loads])
+
+
+@COVERS
+def test_the_promise_holds_without_the_cover_and_the_cover_is_published(kind):
+    table, terms, policy = case(kind)
+    assert stripped_attack(table["x"], terms, table["busy"]) > 0.8
+    draws = [policy.apply(table, seed=seed)["x"] for seed in range(6)]
+    assert np.mean([stripped_attack(x, terms, table["busy"]) for x in draws]) <= 0.2
+    assert r_squared(draws[0][TRAINING:], table["x"][TRAINING:], table["x"][:TRAINING]) > 0.8
+
+
+@COVERS
+def test_an_audit_takes_the_cover_off_too(kind):
+    """A load's exact size is not learned, so a jump takes its own row's step with it."""
+    table, terms, policy = case(kind)
+    x = table["x"]
+    if kind is loads:
+        x, terms = x.diff().where(~np.diff(terms, axis=0, prepend=2).any(axis=1), 0), NO_INPUTS
+        x = x.cumsum()
+    audit = kl.audit_table(
+        policy.redesign(0), table[:TRAINING], table[TRAINING:], rivals=False, seed=0
+    )
+    assert audit.worst >= 0.8 * stripped_attack(x, terms, table["busy"])
+
+
+def test_an_audit_of_a_series_says_that_it_took_the_cover_off():
+    table, terms, _ = case(schedule)
+    x = table["x"] + 0.4 * wander(np.random.default_rng(1), ROWS, 10)
+    found = kl.audit_series(x, table["busy"], time=table["time"]).private["busy"].release
+    assert found.best >= 0.8 * stripped_attack(x, terms, table["busy"])
+    assert "after taking out" in found.attacker
+
+
+def test_a_cover_that_gives_a_routine_away_is_hidden_as_well():
+    table, terms, _ = case(schedule)
+    rng = np.random.default_rng(1)
+    heated = (table["x"].groupby(terms.argmax(axis=1)).transform("mean") > 5) * 1.0
+    busy = pd.Series(np.where(switched(rng, [0, 1]), heated, table["busy"]))
+    table = table.assign(x=table["x"] - table["busy"] + busy, busy=busy)
+    policy = kl.protect_table(table[:TRAINING], sensors="x", public="x", private="busy")
+    draws = [policy.apply(table, seed=seed)["x"] for seed in range(6)]
+    for known in (terms, NO_INPUTS):
+        assert stripped_attack(table["x"], known, busy) > 0.3
+        assert np.mean([stripped_attack(x, known, busy) for x in draws]) <= 0.2
+
+
+def test_what_an_input_tells_along_a_curve_cannot_be_hidden():
+    rng = np.random.default_rng(0)
+    u = wander(rng, ROWS, 5)
+    secret = u**2 / np.sqrt(2) + wander(rng, ROWS, 5)  # half of it, and uncorrelated with u
+    table = pd.DataFrame({"u": u, "secret": secret, "x": secret + wander(rng, ROWS, 5)})
+    policy = kl.fit_table(table, sensors="x", public="x", private="secret", inputs="u")
+    assert policy.highest_hide == pytest.approx(0.5, abs=0.06)
+    with pytest.raises(ValueError, match="inputs alone explain"):
+        policy.redesign(0.8)
+
+
+def test_a_schedule_follows_the_wall_clock_through_summer_time_gaps_and_a_trend():
+    rng = np.random.default_rng(0)
+    times = TIMES.tz_localize("UTC").tz_convert("Europe/Berlin")
+    own = 0.3 * rng.normal(size=ROWS) + STEP / 2000
+    x = own + rng.normal(size=24)[times.hour]
+    kept = switched(rng, [True] * 9 + [False], 100)
+    clock = clock_features(table_seconds([pd.DataFrame({"time": times[kept]})], "time"))
+    found = uncovered(x[kept, None], 1, Known(NO_INPUTS[kept], clock))
+    # The error of a mean over some fifty days.
+    assert np.std(found.columns[:, 0] - own[kept]) < 1.5 * 0.3 / np.sqrt(50)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_cover_is_found_where_there_is_none(seed):
+    rng = np.random.default_rng(seed)
+    x, u = (wander(rng, ROWS, rng.choice([2, 30, 300]))[:, None] for _ in range(2))
+    clock = clock_features(table_seconds([pd.DataFrame({"time": TIMES})], "time"))
+    assert uncovered(x, 1, Known(u, clock)) is None
+    assert without_jumps(x, 1, lambda _: pytest.fail("a Gaussian series has no jumps")) is None
+
+
+@pytest.mark.parametrize("index", [[STEP // DAY, STEP % DAY], STEP.astype(str), STEP / 2])
+def test_any_index_will_do(index):
+    table = case(loads)[0].set_index(index)[:600]
+    policy = kl.protect_table(table[:400], sensors="x", public="x", private="busy")
+    audit = kl.audit_table(policy, table[:400], table[400:], rivals=False, seed=0)
+    assert audit.private["busy"].clock_alone is None
