@@ -19,6 +19,7 @@ from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, 
 from kalmanlab.tables.cover import Known
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
+from kalmanlab.tables.outages import Reception
 from kalmanlab.tables.patchy import filled_in, timeline
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
@@ -161,6 +162,11 @@ def fit_table(
     clock = clock_features(table_seconds([table], timing.column))
     known = Known(forward_filled(u), clock, driven[:, driven.any(axis=0)])
     training = _training(residual, driven, cells, steps, known, unread, columns, roles)
+    if training.reception.has_outages:
+        notes.append(
+            "The sensors often fall silent, and the release fades in after each outage. The "
+            "promised accuracy counts that, so an unbroken log would keep more."
+        )
     tradeoff = search(training, progress)
     read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
     readings = tame[:, read]
@@ -216,7 +222,11 @@ def _training(
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
     noted = fresh[:, private][rows] & real[:, None]
     blocks = Columns(filled[:, public], read, filled[:, private], driven[:, public][rows], noted)
-    return Training(blocks, real, known.at(rows), own, by_inputs[public], by_inputs[private])
+    logged = np.diff(rows, prepend=-1) > 0
+    heard = (fresh[:, sensors][rows] & logged[:, None]) | ~read.any(axis=0)
+    reception = Reception(heard, logged & fresh[:, public][rows].all(axis=1), bridges[sensors])
+    shares = by_inputs[public], by_inputs[private]
+    return Training(blocks, real, known.at(rows), reception, own, *shares)
 
 
 def _without_copies(sensors: Array, published: Mask) -> Array:

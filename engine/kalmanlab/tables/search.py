@@ -12,7 +12,8 @@ from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.cover import Known
 from kalmanlab.tables.forecast import expected_accuracy, training_accuracy
 from kalmanlab.tables.frozen import idle_rows
-from kalmanlab.tables.masking import noise_variance, signal_and_noise
+from kalmanlab.tables.masking import Masking, noise_variance, signal_and_noise
+from kalmanlab.tables.outages import Reception, outage_errors
 from kalmanlab.tables.patchy import with_estimates
 from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_samples, persistence
 from kalmanlab.tables.scorecard import Scorecard
@@ -44,6 +45,7 @@ class Training:
     columns: Columns
     real: Mask  # the rows that are not filled in
     known: Known
+    reception: Reception
     own: list[int | None]  # each public column's place among the sensors
     public_by_inputs: Array  # the share of each column's variance that was taken out
     private_by_inputs: Array
@@ -85,17 +87,24 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     leak = np.array([*leak, 0 * raw + vantages[-1].told])
 
     weights = np.array([*designs, 0 * designs[0]])
-    overall, by_period = _accuracies(weights, means, tau, public, training.public_by_inputs)
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
+    warm_ups, backcast = np.pad(np.full(len(_SHARES), warm_up), 1), _backcast(means) * (tau < level)
+    reception = training.reception.at(rows)
+    rules = [
+        Masking(tau, *each, backcast, reception.bridges)
+        for each in zip(weights, warm_ups, strict=True)
+    ]
+    lost = outage_errors(rules, sensors, public, reception, tick)
+    overall, by_period = _accuracies(rules, lost, means, public, training.public_by_inputs)
     leak, raw = worst_of_each(leak, owners), worst_of_each(raw, owners)
     told = training.private_by_inputs[:, None]
     # A secret's rare events make its leak uncertain, but not the accuracy in all the other rows.
     stretches = len(rows) / (PERSISTENCES_PER_SAMPLE * lasting.max())
     return Tradeoff(
         time_constants=tau,
-        backcast=_backcast(means) * (tau < level),
+        backcast=backcast,
         weights=weights,
-        warm_up=np.pad(np.full(len(_SHARES), warm_up), 1),
+        warm_up=warm_ups,
         leak=told + (1 - told) * leak,
         accuracy=expected_accuracy(overall, by_period, stretches),
         usual_accuracy=np.median(by_period, axis=-1).clip(-1),
@@ -131,13 +140,14 @@ def _scored_designs(
 
 
 def _accuracies(
-    weights: Array, means: Array, time_constants: Array, public: Array, by_inputs: Array
+    rules: list[Masking], lost: Array, means: Array, public: Array, by_inputs: Array
 ) -> tuple[Array, Array]:
-    """Both parts of each design's `training_accuracy`."""
-    accuracy = [
-        training_accuracy(signal, noise_variance(noise, time_constants), public, by_inputs)
-        for signal, noise in (signal_and_noise(design, means) for design in weights)
-    ]
+    """Both parts of each design's `training_accuracy`, with the errors that outages add."""
+    accuracy = []
+    for rule, added in zip(rules, lost, strict=True):
+        signal, noise = signal_and_noise(rule.weights, means)
+        added = added + noise_variance(noise, rule.time_constants)
+        accuracy.append(training_accuracy(signal, added, public, by_inputs))
     overall, by_period = zip(*accuracy, strict=True)
     return np.array(overall), np.array(by_period)
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import kalmanlab as kl
-from engine.tables.attacks import measure, wander
-from kalmanlab.doubts import DataWarning
+from engine.tables.attacks import measure, r_squared, wander
+from kalmanlab.doubts import DataWarning, collected_doubts
 from kalmanlab.storage import from_json, to_json
 from kalmanlab.tables.bridges import USUAL_BRIDGE, learn_bridges, with_states_held
 from kalmanlab.tables.patchy import filled_in, timeline
@@ -183,3 +183,22 @@ def test_frequent_gaps_are_filled_in_at_their_true_length():
 def test_vast_gaps_take_bounded_memory():
     steps = np.tile([1, 1, 3000], 10_000)
     assert len(timeline(np.ones(len(steps), bool), steps)[0]) <= len(steps) + 1_000_000
+
+
+@pytest.mark.parametrize("hide", [0, 0.5])
+@pytest.mark.parametrize("asleep", ["no rows", "empty cells"])
+def test_the_promised_accuracy_counts_outages_that_go_on(asleep, hide):
+    earlier, later = (thinned_out(block, "power", 150, 30) for block in blocks(100, rows=30_000))
+    if asleep == "no rows":
+        earlier, later = earlier.dropna(), later.dropna()
+    policy = kl.protect_table(earlier, **ROLES, hide=hide)
+    assert "often fall silent" in str(policy.notes)
+    with collected_doubts():
+        released = policy.apply(later, seed=0)["power"]
+    kept = r_squared(released, later["power"], earlier["power"])
+    assert policy.promised_public["power"] == pytest.approx(kept, abs=0.1)
+
+
+def test_sparse_labels_are_no_outage():
+    policy = kl.protect_table(thinned_out(blocks(10, rows=3000)[0], "q", 60, 20), **ROLES)
+    assert "silent" not in str(policy.notes)
