@@ -1,4 +1,4 @@
-"""Find the one spell, such as a meter's bad day, that holds most of a public column's variance.
+"""Find the one spell or step, such as a meter's bad day, that holds most of a column's variance.
 
 A design that kept such a spell accurately would have to drown all the ordinary rows in noise. And
 one event gives no reason to expect another.
@@ -14,6 +14,7 @@ _PIECES = 400  # of the rows, at whose edges a spell may start and end
 _MOST_LEFT_OUT = 0.15
 _FAR = 5  # the other rows' deviations, as a root mean square. Slow weather stays under it
 _DOMINANT = 3  # the factor by which it raises the variance
+_IN_ONE_STEP = 0.75  # of the variance
 
 
 def lone_spells(public: Array, guarded: Array) -> Mask:
@@ -26,6 +27,19 @@ def lone_spells(public: Array, guarded: Array) -> Mask:
         if (parts[out].sum(axis=0) <= _MOST_LEFT_OUT * parts.sum(axis=0)).all():
             spells[:, k] = spell & np.ptp(public[~out], axis=0).all()
     return spells
+
+
+def lasting_step(column: Array) -> int | None:
+    """The first row at a new level, if one sudden change of level holds most of the variance.
+
+    >>> lasting_step(np.array([20.0, 21, 20, 21, 68, 70, 68])), lasting_step(np.arange(7.0))
+    (4, None)
+    """
+    x, before = z_scores(column), np.arange(1, len(column))
+    shares = np.cumsum(x)[:-1] ** 2 / (before * before[::-1])
+    row = 1 + int(shares.argmax())
+    is_sudden = 2 * abs(x[row] - x[row - 1]) > abs(x[row:].mean() - x[:row].mean())
+    return row if is_sudden and shares.max() > _IN_ONE_STEP else None
 
 
 def _lone_spell(column: Array) -> Mask:

@@ -21,7 +21,7 @@ from kalmanlab.tables.gaussian.model import rows_of
 from kalmanlab.tables.patchy import timed_with
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
-from kalmanlab.tables.spells import lone_spells
+from kalmanlab.tables.spells import lasting_step, lone_spells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
@@ -77,6 +77,7 @@ def usable_cells(
     notes += _on_empty_cells(known, bridges, names, roles)
     values, pairs = _usable_steps(known, names, bridges, axis, notes)
     values, pairs, spells = _without_lone_spells(values, pairs, names, roles)
+    spells += _on_lasting_steps(values, pairs, names, roles)
     doubts.warn(spells)
     notes += spells
     return Cells(values, ~np.isnan(known) & ~np.isnan(values), bridges, pairs)
@@ -170,3 +171,22 @@ def _without_lone_spells(
                 "The fit leaves it out, so the promise does not cover another like it."
             )
     return np.where(out[:, None], np.nan, values), pairs & ~out[:-1] & ~out[1:], sentences
+
+
+def _on_lasting_steps(
+    values: Array, pairs: Mask, names: tuple[Name, ...], roles: Roles
+) -> list[str]:
+    """A sentence for each public column's `lasting_step`, unless it has a likely cause."""
+    used, sentences = np.flatnonzero(rows_of(pairs)), []
+    columns = dict(zip(names, values[used].T, strict=True))
+    for name in roles["public"]:
+        if (step := lasting_step(columns[name])) is None:
+            continue
+        after = np.arange(len(used)) >= step
+        if not any(may_cause(columns[each], after) for each in roles["private"] + roles["inputs"]):
+            sentences.append(
+                f"Column {quoted(name)} jumps to a new level in {rows_in_words(used[[step]])}. The "
+                "promised accuracy mostly counts that one step, and the noise may drown the rest. "
+                "If the sensor or its units changed, train on the rows from there on."
+            )
+    return sentences

@@ -7,7 +7,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.spells import lone_spells
+from kalmanlab.tables.spells import lasting_step, lone_spells
 
 ROLES = {"sensors": "power", "public": "power", "private": "q"}
 ROWS = 4000
@@ -101,3 +101,26 @@ def test_the_spells_of_several_columns_share_one_allowance():
     power, q = log(0).to_numpy().T
     columns = [raised(power, start, start + 400) for start in (500, 2000, 500)]
     assert found(columns, [q]).sum(axis=0) == pytest.approx([400, 0, 400], abs=10)
+
+
+def test_a_change_of_units_is_named_by_its_row():
+    table = log(0)
+    table["power"] += 20
+    table.loc[:9, "q"] = np.nan
+    table.loc[1500:, "power"] = 1.8 * table["power"] + 32
+    with pytest.warns(DataWarning, match="'power' jumps to a new level in row 1501"):
+        policy = kl.protect_table(table, **ROLES)
+    assert "new level" in str(policy.notes)
+
+
+def test_a_step_test_is_no_change_of_sensor():
+    table = log(0).assign(heater=np.arange(ROWS) // 2000)
+    table["power"] += 20 * table["heater"]
+    assert "new level" not in str(kl.protect_table(table, **ROLES, inputs="heater").notes)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_drift_is_no_lasting_step(seed):
+    rng = np.random.default_rng(seed)
+    seasons = rng.uniform(0, 20) * np.tanh(np.linspace(-5, 5, ROWS))
+    assert lasting_step(wander(rng, ROWS, rng.choice([3, 3000])) + seasons) is None
