@@ -28,7 +28,7 @@ class Known(NamedTuple):
 
     inputs: Array  # with no NaN
     clock: Array | None = None  # as from `clock_features`
-    # Responses to the inputs that were already subtracted. Their errors are no cover either.
+    # The response that was already taken out of the first columns. Its errors are no cover.
     driven: Array | None = None
 
     def at(self, rows: Rows) -> "Known":
@@ -41,6 +41,7 @@ class Uncovered(NamedTuple):
     columns: Array
     by_inputs: Array
     by_cycle: Array  # of what the inputs left
+    changed: bool = True  # whether there was anything to take out
 
 
 class _Cycle(NamedTuple):
@@ -48,35 +49,44 @@ class _Cycle(NamedTuple):
     rows: int  # in one turn
 
 
-def uncovered(columns: Array, published: int, known: Known) -> Uncovered | None:
-    """None if there is nothing to take out. Rows with a NaN are first filled in by straight lines.
+def uncovered(columns: Array, published: int, known: Known) -> list[Uncovered]:
+    """The columns less the inputs' effect; then, if they have one, less their cycle as well.
 
-    The cycle is the one that best predicts the first `published` columns.
+    Both count, since a secret's routine goes with the cycle. It is the one that best predicts the
+    first `published` columns. Rows with a NaN are filled in by straight lines.
     """
     real = np.isnan(columns).sum(axis=1) == 0
     if not published or real.sum() < _FEWEST_ROWS:
-        return None
+        return []
 
     def filled(series: Array) -> Array:
         return interpolated(np.where(real[:, None], series, np.nan))
 
-    columns, by_cycle = filled(columns), np.zeros(columns.shape[1])
-    response, by_inputs = _response(columns, known, real)
+    response, by_inputs = _response(filled(columns), known, real)
     columns = filled(columns - response)
+    layers = [Uncovered(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
     if (cycle := _best_cycle(columns[:, :published], known.clock, real)) is not None:
-        profile, by_cycle = _profile(columns, cycle, real)
-        columns = filled(columns - profile)
-    elif not response.any():
-        return None
-    return Uncovered(columns, by_inputs, by_cycle)
+        running = _running(columns[:, :published], cycle, real)
+        profile, by_cycle = _profile(columns, cycle, real & running)
+        layers.append(Uncovered(filled(columns - profile * running[:, None]), by_inputs, by_cycle))
+    return layers
 
 
 def _response(columns: Array, known: Known, real: Mask) -> tuple[Array, Array]:
-    """A ridge regression on running means of the inputs' curves, and its R² in other blocks."""
+    """What the inputs' curves add to each column, and its R² in other blocks of time."""
     if not (curves := _curves(known.inputs)).size:
         return np.zeros(columns.shape), np.zeros(columns.shape[1])
-    if known.driven is not None:
-        curves = np.hstack([curves, z_scores(known.driven)])
+    if (driven := known.driven) is None:
+        return _fitted(columns, curves, real)
+    # That was fitted to all the rows, so it would pass chance off as a prediction of a secret.
+    first, secrets = np.hsplit(columns, [driven.shape[1]])
+    more = np.hstack([curves, z_scores(driven[:, driven.any(axis=0)])])
+    responses, shares = zip(_fitted(first, more, real), _fitted(secrets, curves, real), strict=True)
+    return np.hstack(responses), np.hstack(shares)
+
+
+def _fitted(columns: Array, curves: Array, real: Mask) -> tuple[Array, Array]:
+    """A ridge regression on running means of the curves, and its R² in other blocks."""
     rows = thinned(np.flatnonzero(real), _FITTED_ROWS)
     # One time constant at a time, which bounds the memory.
     levels, swings = (
@@ -148,6 +158,16 @@ def _recurrence(series: Array) -> _Cycle:
     likeness[: np.argmax(likeness < 0)] = 0  # the nearest lags only show that the series is smooth
     period = 1 + int(likeness.argmax())
     return _Cycle(np.arange(len(series)) % period, period)
+
+
+def _running(series: Array, cycle: _Cycle, real: Mask) -> Mask:
+    """The turns in which the cycle shows. To subtract it from others would stamp the time there."""
+    pair = series - series[real].mean(axis=0), _profile(series, cycle, real)[0]
+    turn = np.arange(len(series)) // cycle.rows
+    # By the levels too, or a flat weekend would not show.
+    gains = [np.sum(p * (2 * x - p), axis=1) * real for x, p in (pair, map(_swings, pair))]
+    shows = np.max([np.bincount(turn, gain) for gain in gains], axis=0) > 0
+    return np.asarray(shows[turn] | ~shows.any())
 
 
 def _profile(columns: Array, cycle: _Cycle, real: Mask) -> tuple[Array, Array]:

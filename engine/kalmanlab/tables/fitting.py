@@ -160,7 +160,8 @@ def fit_table(
     system = System(A=dynamics.A, C=C, Q=dynamics.Q, R=R, dt=axis.dt or 1.0)
     unread = unmeasurable_sensors(cells, names, roles, notes)
     clock = clock_features(table_seconds([table], timing.column))
-    known = Known(forward_filled(u), clock, driven[:, driven.any(axis=0)])
+    seen = [columns.index(name) for name in roles["public"] + roles["sensors"]]
+    known = Known(forward_filled(u), clock, driven[:, seen])
     training = _training(residual, driven, cells, steps, known, unread, columns, roles)
     if training.reception.has_outages:
         notes.append(

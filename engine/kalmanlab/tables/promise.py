@@ -1,7 +1,7 @@
 """Reasons to doubt what a design promises."""
 
 from kalmanlab.checks import Name
-from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
+from kalmanlab.tables.tradeoff import EXPECTED, HIGH, Tradeoff
 from kalmanlab.words import counted, quoted
 
 _FEWEST_SAMPLES = 15  # with fewer, an R² has a standard error as large as the usual target, 0.2
@@ -39,4 +39,13 @@ def cautions(
         )
         if usual < _USELESS <= kept - max(usual, 0)
     ]
-    return (*short, *useless, *uneven)
+    # The last design publishes only what the inputs predict.
+    floors = tradeoff.leak[-1]
+    by_inputs = [
+        f"The inputs alone give an attack on {quoted(name)} an R² of {floor[HIGH]:.2f}, more than "
+        "the promise counts. An input that reacts to a private column belongs in sensors."
+        for name, floor, samples in zip(private_names, floors, tradeoff.samples, strict=True)
+        if floor[HIGH]
+        > max(tradeoff.leak[design, :, EXPECTED].max(), floor[EXPECTED] + samples**-0.5)
+    ]
+    return (*short, *useless, *uneven, *by_inputs)

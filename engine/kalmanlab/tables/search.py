@@ -19,8 +19,8 @@ from kalmanlab.tables.samples import PERSISTENCES_PER_SAMPLE, independent_sample
 from kalmanlab.tables.scorecard import Scorecard
 from kalmanlab.tables.spectra import LeakModel
 from kalmanlab.tables.tails import with_ranks, worst_of_each
-from kalmanlab.tables.tradeoff import EXPECTED, Tradeoff
-from kalmanlab.tables.vantages import Columns, Vantage, keenest
+from kalmanlab.tables.tradeoff import EXPECTED, HIGH, Tradeoff
+from kalmanlab.tables.vantages import Columns, Vantage, keenest, told_by_inputs
 
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
 _USUAL_SLOWEST = 300  # slower means did worse on real logs, unless the secret is slow too
@@ -85,6 +85,8 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     if None in training.own:
         raw = np.max([each.raw_leak(samples, tick) for each in vantages], axis=0)
     leak = np.array([*leak, 0 * raw + vantages[-1].told])
+    # One attack on a short log is too unsteady to refuse a `hide` by, so it only widens the range.
+    leak[..., HIGH] = np.maximum(leak[..., HIGH], told_by_inputs(plain, known.inputs, tick))
 
     weights = np.array([*designs, 0 * designs[0]])
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())

@@ -1,6 +1,7 @@
 """The training rows as an attacker sees them: as they are, or without their `cover`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -103,32 +104,41 @@ class Vantage:
 
 def keenest(plain: Vantage, real: Mask, known: Known, tick: Callable[[], None]) -> list[Vantage]:
     """The vantages from which a design must hold, with its guide first."""
-    public = plain.columns.public
-    if (keen := _without_cover(plain, real, known)) is None:
-        return [plain]
-    tick()
-    bare = keen.columns.public
-    if not keen.told.any() and (keen.score(bare) <= plain.score(public) + _CLEARLY).all():
-        return [plain]
-    # A cover that tells of the secret must be hidden itself.
-    by_cover = np.maximum(plain.score(public - bare), plain.finer_score(public - bare, tick))
-    return [plain, keen] if (by_cover > keen.told[:, 0] + FAINT).any() else [keen]
+    vantages = [plain]
+    for keen in _without_cover(plain, real, known):
+        tick()
+        last = vantages[-1]
+        seen, bare = last.columns.public, keen.columns.public
+        if (keen.told > last.told).any() or (keen.score(bare) > last.score(seen) + _CLEARLY).any():
+            by_cover = np.maximum(last.score(seen - bare), last.finer_score(seen - bare, tick))
+            # A cover that tells of the secret must be hidden itself.
+            is_telling = (by_cover > keen.told[:, 0] + FAINT).any()
+            vantages = [*vantages, keen] if is_telling else [*vantages[:-1], keen]
+    return vantages
 
 
-def _without_cover(plain: Vantage, real: Mask, known: Known) -> Vantage | None:
+def told_by_inputs(plain: Vantage, inputs: Array, tick: Callable[[], None]) -> Array:
+    """What the nonlinear attacks find of each private column in the inputs alone."""
+    if not inputs.any():
+        return np.zeros(plain.columns.private.shape[1])
+    columns = plain.columns._replace(public=inputs, sensors=inputs[:, :1], drives=0 * inputs)
+    return Vantage(columns, plain.time_constants).finer_score(inputs, tick)
+
+
+def _without_cover(plain: Vantage, real: Mask, known: Known) -> Iterator[Vantage]:
     columns = plain.columns
     published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
     joined = np.hstack([columns.public, columns.sensors, columns.private])
-    found = uncovered(np.where(real[:, None], joined, np.nan), published, known)
-    left, by_inputs, by_cycle = found or (joined, *np.zeros((2, joined.shape[1])))
-    series, private = left[:, :read], z_scores(left[:, read:])
     rows = thinned(telling_rows(columns.fresh.min(axis=1)), _FITTED_ROWS)
-    calm = without_jumps(
-        series, published, lambda public: explained(linear_features(public, rows), private[rows])
-    )
-    if found is None and calm is None:
-        return None
-    public, sensors = np.hsplit(series if calm is None else calm, [published])
-    told, routine = by_inputs[read:], by_cycle[read:]
-    bare = columns._replace(public=public, sensors=sensors, private=private)
-    return Vantage(bare, plain.time_constants, told, (1 - told) * (1 - routine))
+
+    def fit(private: Array, public: Array) -> Array:
+        return explained(linear_features(public, rows), private[rows])
+
+    for layer in uncovered(np.where(real[:, None], joined, np.nan), published, known):
+        series, private = layer.columns[:, :read], z_scores(layer.columns[:, read:])
+        calm = without_jumps(series, published, partial(fit, private))
+        if layer.changed or calm is not None:
+            public, sensors = np.hsplit(series if calm is None else calm, [published])
+            told, routine = layer.by_inputs[read:], layer.by_cycle[read:]
+            bare = columns._replace(public=public, sensors=sensors, private=private)
+            yield Vantage(bare, plain.time_constants, told, (1 - told) * (1 - routine))

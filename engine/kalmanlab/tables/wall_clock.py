@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,10 +23,7 @@ _OFFSET = r"(:\d\d(?:\.\d+)?)\s?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 def holds_dates(times: pd.Series | pd.Index) -> bool:
     """Whether it holds dates or durations, be they text with the year first."""
-    import pandas as pd
-
-    head = pd.Index(times.take(np.arange(min(len(times), 100)))).dropna()
-    return times.dtype.kind in "mM" or bool(head.astype(str).str.match(_DATE).any())
+    return times.dtype.kind in "mM" or any(re.match(_DATE, str(x)) for x in islice(times, 100))
 
 
 def local_seconds(times: pd.Series | pd.Index) -> Array | None:

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared, wander
+from kalmanlab.doubts import DataWarning
 from kalmanlab.tables.cover import Known, uncovered
 from kalmanlab.tables.jumps import without_jumps
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
@@ -129,6 +130,44 @@ def test_a_cover_that_gives_a_routine_away_is_hidden_as_well():
         assert np.mean([stripped_attack(x, known, busy) for x in draws]) <= 0.2
 
 
+def office_hours(rng):
+    """For three quarters of the time, or else at random."""
+    usual = (TIMES.hour >= 9) & (TIMES.hour < 17)
+    return pd.Series(np.where(switched(rng, [0, 0, 0, 1]), switched(rng, [0.0, 1]), usual))
+
+
+@pytest.mark.parametrize("kind", [valve, loads])
+def test_a_routine_under_other_cover_is_hidden_and_audited(kind):
+    rng = np.random.default_rng(2)
+    (cover, terms, inputs), busy = kind(rng), office_hours(rng)
+    x = cover + busy + 0.25 * wander(rng, ROWS, 10)
+    table = pd.DataFrame(inputs | {"time": TIMES, "x": x, "busy": busy})
+    earlier, later = table[:TRAINING], table[TRAINING:]
+    policy = kl.protect_table(earlier, sensors="x", public="x", private="busy", inputs=[*inputs])
+    draws = [policy.apply(table, seed=seed)["x"] for seed in range(6)]
+    assert np.mean([stripped_attack(x, terms, busy) for x in draws]) <= 0.2
+    assert kl.audit_table(policy.redesign(0), earlier, later, rivals=False, seed=0).worst > 0.5
+
+
+def test_a_schedule_that_stops_does_not_tell_an_audit_the_time():
+    rng = np.random.default_rng(0)
+    x = switched(rng, [0, 3, 6], 20, DAY)[STEP % DAY] * (STEP < 8 * DAY)
+    found = kl.audit_series(x, office_hours(rng).to_numpy(), time=TIMES).private["private"]
+    assert found.release.best < found.clock_alone * 8 * DAY / ROWS + 0.05
+
+
+def test_an_input_that_hums_with_the_secret_is_named():
+    rng = np.random.default_rng(0)
+    busy = switched(rng, [0.0, 1])
+    calm = pd.DataFrame({"x": busy + wander(rng, ROWS, 30), "busy": busy})[:TRAINING]
+    roles = {"sensors": "x", "public": "x", "private": "busy", "inputs": "u"}
+    drift, hum = wander(rng, TRAINING, 300), 0.3 * rng.normal(size=TRAINING)
+    assert not kl.protect_table(calm.assign(u=drift + hum), **roles).warnings
+    with pytest.warns(DataWarning, match="The inputs alone give an attack on 'busy'"):
+        policy = kl.protect_table(calm.assign(u=drift + hum * calm["busy"]), **roles)
+    assert policy.private_range["busy"][1] > 0.7
+
+
 def test_what_an_input_tells_along_a_curve_cannot_be_hidden():
     rng = np.random.default_rng(0)
     u = wander(rng, ROWS, 5)
@@ -147,7 +186,7 @@ def test_a_schedule_follows_the_wall_clock_through_summer_time_gaps_and_a_trend(
     x = own + rng.normal(size=24)[times.hour]
     kept = switched(rng, [True] * 9 + [False], 100)
     clock = clock_features(table_seconds([pd.DataFrame({"time": times[kept]})], "time"))
-    found = uncovered(x[kept, None], 1, Known(NO_INPUTS[kept], clock))
+    found = uncovered(x[kept, None], 1, Known(NO_INPUTS[kept], clock))[-1]
     # The error of a mean over some fifty days.
     assert np.std(found.columns[:, 0] - own[kept]) < 1.5 * 0.3 / np.sqrt(50)
 
@@ -157,13 +196,13 @@ def test_no_cover_is_found_where_there_is_none(seed):
     rng = np.random.default_rng(seed)
     x, u = (wander(rng, ROWS, rng.choice([2, 30, 300]))[:, None] for _ in range(2))
     clock = clock_features(table_seconds([pd.DataFrame({"time": TIMES})], "time"))
-    assert uncovered(x, 1, Known(u, clock)) is None
+    assert [layer.changed for layer in uncovered(x, 1, Known(u, clock))] == [False]
     assert without_jumps(x, 1, lambda _: pytest.fail("a Gaussian series has no jumps")) is None
 
 
 @pytest.mark.parametrize("index", [[STEP // DAY, STEP % DAY], STEP.astype(str), STEP / 2])
-def test_any_index_will_do(index):
-    table = case(loads)[0].set_index(index)[:600]
+def test_any_index_or_unused_column_will_do(index):
+    table = case(loads)[0].set_index(index)[:600].assign(packet=b"\xff")
     policy = kl.protect_table(table[:400], sensors="x", public="x", private="busy")
     audit = kl.audit_table(policy, table[:400], table[400:], rivals=False, seed=0)
     assert audit.private["busy"].clock_alone is None

@@ -55,18 +55,20 @@ def attack(
     seen: Sequence[Array],
     clock: Array | None = None,
     *,
-    bare: Callable[[Secret], Sequence[Array] | None] = lambda _: None,
+    sight: Sight | None = None,
     trees: bool = True,
     progress: Progress | None = None,
 ) -> Attack:
     """The best attacks by someone who sees each block's (rows, channels), and perhaps its clock.
 
-    They are also tried on what `bare` makes of the series. The best is chosen by its score, which
-    flatters the attacker: the safe side to err on.
+    With a `sight` of the same series, they are tried without its cover too. The best is chosen by
+    its score, which flatters the attacker: the safe side to err on.
     """
     forms = [secret] if secret.by_rank is None else [secret, secret.by_rank]
     tries = [(form, seen, "") for form in forms]
-    tries += [(form, found, _UNCOVERED) for form in forms if (found := bare(form)) is not None]
+    if sight is not None:
+        tick = partial(report, progress, 0.0)
+        tries += [(form, view, _UNCOVERED) for form in forms for view in sight.bare(form, tick)]
     attacks = []
     for k, (form, series, how) in enumerate(tries):
         part = stage(progress, k / len(tries), (k + 1) / len(tries))
@@ -133,7 +135,7 @@ def with_clock(
     """The best R² from the clock and what gave `without`. Whoever has both can ignore either."""
     if alone is None:
         return None
-    both = attack(secret, sight.plain, clock, bare=sight.bare, progress=progress)
+    both = attack(secret, sight.plain, clock, sight=sight, progress=progress)
     return max(both.best, without.best, alone)
 
 

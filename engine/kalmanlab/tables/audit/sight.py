@@ -1,14 +1,14 @@
 """What an attacker has before them: the series as given, and the same without its cover."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.columns import explained, forward_filled, interpolated
-from kalmanlab.tables.cover import Known, uncovered
+from kalmanlab.tables.cover import Known, Uncovered, uncovered
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.jumps import without_jumps
 from kalmanlab.tables.wild import wild_cells
@@ -21,23 +21,38 @@ class Sight:
 
     def __init__(self, seen: Sequence[Array], inputs: Sequence[Array], clock: Array | None) -> None:
         self.plain = [np.hstack(parts) for parts in zip(seen, inputs, strict=True)]
-        series, self._inputs = (_standardised(_tame(np.vstack(each))) for each in (seen, inputs))
-        found = uncovered(series, series.shape[1], Known(forward_filled(self._inputs), clock))
-        self._is_uncovered = found is not None
-        self._series = interpolated(series) if found is None else found.columns
+        self._series, given = (_standardised(_tame(np.vstack(each))) for each in (seen, inputs))
+        self._known = Known(forward_filled(given), clock)
+        self._layers: dict[tuple[int, ...], list[Uncovered]] = {}
 
-    def bare(self, secret: Secret) -> Sequence[Array] | None:
-        """Like `plain`, less its cycle, the inputs' effect and jumps, if that tells more."""
+    def bare(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
+        """Like `plain`, less the inputs' effect and jumps, and less the cycle too.
+
+        Each is given only if it clearly tells more than those before it.
+        """
 
         def blocks(series: Array) -> list[Array]:
-            return _split(np.hstack([series, self._inputs]), secret)
+            return _split(np.hstack([series, self._known.inputs]), secret)
 
-        width = self._series.shape[1]
-        calm = without_jumps(self._series, width, lambda series: _fit(secret, blocks(series)))
-        if calm is None and not self._is_uncovered:
-            return None
-        bare = blocks(self._series if calm is None else calm)
-        return bare if _fit(secret, bare) > _fit(secret, self.plain) + SLACK else None
+        def fit(series: Array) -> Array:
+            """The R² on all the true values: quick, and steadier than an attack's."""
+            tick()
+            features = map(linear_features, blocks(series), secret.rows_by_block)
+            return explained(np.vstack([*features]), secret.values)
+
+        channels = _strongest(self._series, secret)
+        series, views, least = self._series[:, channels], [], None
+        if (key := tuple(channels)) not in self._layers:
+            self._layers[key] = uncovered(series, len(channels), self._known)
+        for layer in self._layers[key]:
+            calm = without_jumps(layer.columns, len(channels), fit)
+            if layer.changed or calm is not None:
+                least = fit(interpolated(series)) + SLACK if least is None else least
+                left = layer.columns if calm is None else calm
+                if (found := fit(left)) > least:
+                    views.append(blocks(left))
+                    least = found + SLACK
+        return views
 
 
 def prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
@@ -48,15 +63,13 @@ def prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
     missing, series = np.isnan(series), _tame(series)
     flags = np.hstack([missing, np.isnan(series) & ~missing])
     series = _standardised(np.hstack([series, flags[:, flags.any(axis=0)]]))
+    return [*map(forward_filled, _split(series[:, _strongest(series, secret)], secret))]
+
+
+def _strongest(series: Array, secret: Secret) -> Rows:
+    """The standardised channels that are most correlated with the secret, in their own order."""
     strength = np.abs((secret.values - secret.values.mean()) @ np.nan_to_num(series[secret.rows]))
-    series = series[:, np.sort(np.argsort(-strength)[:_MOST_CHANNELS])]
-    return [*map(forward_filled, _split(series, secret))]
-
-
-def _fit(secret: Secret, seen: Sequence[Array]) -> Array:
-    """The R² of a regression on all the true values: quick, and steadier than an attack's."""
-    features = np.vstack([*map(linear_features, prepared(secret, seen), secret.rows_by_block)])
-    return explained(features, secret.values)
+    return np.sort(np.argsort(-strength)[:_MOST_CHANNELS])
 
 
 def _tame(series: Array) -> Array:

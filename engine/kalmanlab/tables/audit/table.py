@@ -242,9 +242,7 @@ class Auditor:
         """One attack on each private column, by someone who sees these and the inputs."""
         sight = Sight(seen, self._inputs, self._clock)
         return [
-            attack(
-                secret, sight.plain, bare=sight.bare, trees=trees, progress=self._share(progress, k)
-            )
+            attack(secret, sight.plain, sight=sight, trees=trees, progress=self._share(progress, k))
             for k, secret in enumerate(self._secrets.values())
         ]
 
