@@ -16,7 +16,7 @@ from kalmanlab.reading.arrangement import require_wide
 from kalmanlab.system import System
 from kalmanlab.tables.bridges import bridged
 from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, numbers, thinned
-from kalmanlab.tables.cover import Known
+from kalmanlab.tables.cover.layers import Known
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
 from kalmanlab.tables.outages import Reception

@@ -9,7 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report
 from kalmanlab.tables.columns import Mask
-from kalmanlab.tables.cover import Known
+from kalmanlab.tables.cover.layers import Known
 from kalmanlab.tables.forecast import expected_accuracy, training_accuracy
 from kalmanlab.tables.frozen import idle_rows
 from kalmanlab.tables.masking import Masking, noise_variance, signal_and_noise

@@ -8,11 +8,11 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.columns import Mask, explained, thinned, z_scores
-from kalmanlab.tables.cover import Known, uncovered
+from kalmanlab.tables.cover.jumps import without_jumps
+from kalmanlab.tables.cover.layers import Known, uncovered
 from kalmanlab.tables.delays import find_delays
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.forecast import expected_leak
-from kalmanlab.tables.jumps import without_jumps
 from kalmanlab.tables.masking import noise_variance, running_means, signal_and_noise
 from kalmanlab.tables.patchy import PatchyTrials, telling_rows
 from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores, Trials

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.cover import Known, uncovered
-from kalmanlab.tables.jumps import without_jumps
+from kalmanlab.tables.cover.jumps import without_jumps
+from kalmanlab.tables.cover.layers import Known, uncovered
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 
 TRAINING, ROWS, DAY = 8064, 16_128, 288

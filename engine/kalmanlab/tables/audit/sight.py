@@ -8,9 +8,9 @@ from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.columns import explained, forward_filled, interpolated
-from kalmanlab.tables.cover import Known, Uncovered, uncovered
+from kalmanlab.tables.cover.jumps import without_jumps
+from kalmanlab.tables.cover.layers import Known, Uncovered, uncovered
 from kalmanlab.tables.features import linear_features
-from kalmanlab.tables.jumps import without_jumps
 from kalmanlab.tables.wild import wild_cells
 
 _MOST_CHANNELS = 16  # to bound the cost

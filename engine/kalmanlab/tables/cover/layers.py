@@ -1,0 +1,75 @@
+"""Take out of a series what an attacker can predict of it, without knowing the secret.
+
+A schedule, or a curved response to an input, can hold most of a column's variance. It looks like
+cover for the secret, but whoever knows the time and the inputs subtracts it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kalmanlab.checks import Array, Rows
+from kalmanlab.tables.columns import Mask, interpolated, z_scores
+from kalmanlab.tables.cover.curves import curves_of, fitted_curves
+from kalmanlab.tables.cover.cycles import best_cycle, profile_of, running_turns
+
+_FEWEST_ROWS = 36  # three for each block of time
+
+
+class Known(NamedTuple):
+    """What the attacker knows of each row."""
+
+    inputs: Array  # with no NaN
+    clock: Array | None = None  # as from `clock_features`
+    # The response that was already taken out of the first columns. Its errors are no cover.
+    driven: Array | None = None
+
+    def at(self, rows: Rows) -> "Known":
+        return Known._make(None if each is None else each[rows] for each in self)
+
+
+class Uncovered(NamedTuple):
+    """The columns less their cover, and the shares of each one's variance that it predicts."""
+
+    columns: Array
+    by_inputs: Array
+    by_cycle: Array  # of what the inputs left
+    changed: bool = True  # whether there was anything to take out
+
+
+def uncovered(columns: Array, published: int, known: Known) -> list[Uncovered]:
+    """The columns less the inputs' effect; then, if they have one, less their cycle as well.
+
+    Both count, since a secret's routine goes with the cycle. It is the one that best predicts the
+    first `published` columns. Rows with a NaN are filled in by straight lines.
+    """
+    real = np.isnan(columns).sum(axis=1) == 0
+    if not published or real.sum() < _FEWEST_ROWS:
+        return []
+
+    def filled(series: Array) -> Array:
+        return interpolated(np.where(real[:, None], series, np.nan))
+
+    response, by_inputs = _response(filled(columns), known, real)
+    columns = filled(columns - response)
+    layers = [Uncovered(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
+    if (cycle := best_cycle(columns[:, :published], known.clock, real)) is not None:
+        running = running_turns(columns[:, :published], cycle, real)
+        profile, by_cycle = profile_of(columns, cycle, real & running)
+        layers.append(Uncovered(filled(columns - profile * running[:, None]), by_inputs, by_cycle))
+    return layers
+
+
+def _response(columns: Array, known: Known, real: Mask) -> tuple[Array, Array]:
+    """What the inputs' curves add to each column, and its R² in other blocks of time."""
+    if not (curves := curves_of(known.inputs)).size:
+        return np.zeros(columns.shape), np.zeros(columns.shape[1])
+    if (driven := known.driven) is None:
+        return fitted_curves(columns, curves, real)
+    # That was fitted to all the rows, so it would pass chance off as a prediction of a secret.
+    first, secrets = np.hsplit(columns, [driven.shape[1]])
+    more = np.hstack([curves, z_scores(driven[:, driven.any(axis=0)])])
+    responses, shares = zip(
+        fitted_curves(first, more, real), fitted_curves(secrets, curves, real), strict=True
+    )
+    return np.hstack(responses), np.hstack(shares)
