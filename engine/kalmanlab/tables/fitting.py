@@ -20,7 +20,7 @@ from kalmanlab.tables.cover.layers import Known
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
 from kalmanlab.tables.outages import Reception
-from kalmanlab.tables.patchy import filled_in, timeline
+from kalmanlab.tables.patchy import filled_in, in_own_place, timeline
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
 from kalmanlab.tables.publishing.substitutes import learn_substitutes
@@ -141,8 +141,9 @@ def fit_table(
     z, u = np.hsplit((cells.values - center) / scale, [width])
     _require_separable(z[used], columns, roles)
 
-    response = fit_response(z, forward_filled(u), used, cells.fresh[:, :width])
-    driven = driven_part(response, forward_filled(u))
+    u = forward_filled(u)
+    response = fit_response(z, u, used, cells.fresh[:, :width])
+    driven = driven_part(response, u)
     residual = z - driven
     member = {role: np.array([name in roles[role] for name in columns]) for role in roles}
     dynamics = fit_dynamics(
@@ -161,7 +162,7 @@ def fit_table(
     unread = unmeasurable_sensors(cells, names, roles, notes)
     clock = clock_features(table_seconds([table], timing.column))
     seen = [columns.index(name) for name in roles["public"] + roles["sensors"]]
-    known = Known(forward_filled(u), clock, driven[:, seen])
+    known = Known(u, clock, driven[:, seen])
     training = _training(residual, driven, cells, steps, known, unread, columns, roles)
     if training.reception.has_outages:
         notes.append(
@@ -223,7 +224,7 @@ def _training(
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
     noted = fresh[:, private][rows] & real[:, None]
     blocks = Columns(filled[:, public], read, filled[:, private], driven[:, public][rows], noted)
-    logged = np.diff(rows, prepend=-1) > 0
+    logged = in_own_place(rows)
     heard = (fresh[:, sensors][rows] & logged[:, None]) | ~read.any(axis=0)
     reception = Reception(heard, logged & fresh[:, public][rows].all(axis=1), bridges[sensors])
     shares = by_inputs[public], by_inputs[private]

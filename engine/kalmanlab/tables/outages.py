@@ -8,7 +8,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.bridges import rows_since
-from kalmanlab.tables.columns import Mask
+from kalmanlab.tables.columns import Mask, interpolated
 from kalmanlab.tables.masking import Masking
 
 _REPLAYED_ROWS = 10_000  # the last ones. Each outage is a step in Python, so more would be slow
@@ -55,6 +55,7 @@ def outage_errors(
         return np.asarray(np.mean((published - public[last])[scored] ** 2, axis=0))
 
     # The first and the last rule have no fade, so neither is like its neighbour.
-    at = [0, *range(1, len(rules) - 1, _REPLAYED_EVERY), len(rules) - 1]
-    added = np.maximum([error(rules[k], heard) - error(rules[k], True) for k in at], 0)
-    return np.transpose([np.interp(range(len(rules)), at, each) for each in added.T])
+    added = np.full((len(rules), public.shape[1]), np.nan)
+    for k in (0, *range(1, len(rules) - 1, _REPLAYED_EVERY), len(rules) - 1):
+        added[k] = np.maximum(error(rules[k], heard) - error(rules[k], True), 0)
+    return interpolated(added)

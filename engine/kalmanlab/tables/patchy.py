@@ -32,7 +32,7 @@ def timeline(complete: Mask, steps: Rows) -> tuple[Rows, Mask]:
     """
     most = 1 + _MOST_ADDED // max(int(np.sum(steps > 1)), 1)
     rows = np.repeat(np.arange(len(steps)), np.minimum(steps, most))
-    real = complete[rows] & (np.diff(rows, prepend=-1) > 0)
+    real = complete[rows] & in_own_place(rows)
     since, until = (rows_since(each[:, None], np.inf)[:, 0] for each in (real, real[::-1]))
     with_brief = since + until[::-1] <= _LONG_HOLE * len(rows)
     frequent = real.sum() < REACH * np.sum(since == 1)
@@ -40,10 +40,14 @@ def timeline(complete: Mask, steps: Rows) -> tuple[Rows, Mask]:
     return rows[kept], real[kept]
 
 
+def in_own_place(rows: Rows) -> Mask:
+    """Which of a `timeline`'s rows were logged at that step, and are not repeated across a gap."""
+    return np.diff(rows, prepend=-1) > 0
+
+
 def filled_in(values: Array, rows: Rows) -> Array:
     """The values at a `timeline`'s rows, with a straight line across each hole."""
-    own_place = np.diff(rows, prepend=-1) > 0
-    return interpolated(np.where(own_place[:, None], values[rows], np.nan))
+    return interpolated(np.where(in_own_place(rows)[:, None], values[rows], np.nan))
 
 
 def telling_rows(fresh: Mask) -> Rows:

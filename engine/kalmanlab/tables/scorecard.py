@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask
+from kalmanlab.tables.columns import Mask, interpolated
 from kalmanlab.tables.forecast import outweighs
 from kalmanlab.tables.trials import FAINT, LinearScores
 from kalmanlab.tables.vantages import Vantage
@@ -47,10 +47,10 @@ class Scorecard:
 
     def leak(self, samples: Array) -> Array:
         """That of each design, as in `expected_leak`."""
-        at = sorted(self._nonlinear)
-        measured = np.transpose([self._nonlinear[k] for k in at])
-        between = np.transpose([np.interp(range(len(self._designs)), at, x) for x in measured])
-        return self._vantage.leak(self._designs, np.array(self._linear), between, samples)
+        linear = np.array(self._linear)
+        measured = np.full(linear[:, 0].shape, np.nan)
+        measured[[*self._nonlinear]] = [*self._nonlinear.values()]
+        return self._vantage.leak(self._designs, linear, interpolated(measured), samples)
 
 
 def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) -> bool:

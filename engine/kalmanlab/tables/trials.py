@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import thinned, window_means
+from kalmanlab.tables.columns import Mask, thinned, time_folds, window_means
 from kalmanlab.tables.delays import FARTHEST, delayed_features
 from kalmanlab.tables.features import (
     boosted_trees,
@@ -35,7 +35,6 @@ View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
 FAINT = 0.05  # a score that chance often reaches
 _BLOCKS = 12  # of time, which are left out in turn
-_FOLDS = 3  # for the trees, each of every third block
 _PERIODS = 3  # in which an attacker refits
 _LINEAR_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
@@ -136,7 +135,7 @@ class Trials:
         # One from each stretch, as a fixed stride could fall in step with a cycle.
         places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
         picks = (places * len(self._scored)).astype(np.intp)
-        rows, folds = self._scored[picks], picks * _BLOCKS // len(self._scored) % _FOLDS
+        rows, folds = self._scored[picks], time_folds(len(self._scored))[:, picks]
         read = partial(_in_turn, rows)
 
         def scores(learner: Learner, X: Array) -> Array:
@@ -202,11 +201,10 @@ def _line(known: Array, target: Array, unknown: Array) -> Array:
     return np.asarray(target.mean() + (unknown - centre) @ slopes)
 
 
-def _score(learner: Learner, X: Array, q: Array, folds: Rows, tick: Callable[[], None]) -> float:
+def _score(learner: Learner, X: Array, q: Array, folds: Mask, tick: Callable[[], None]) -> float:
     guess, truth = np.empty((2, len(q)))
-    for fold in range(_FOLDS):
+    for known, hidden in zip(~folds, folds, strict=True):
         tick()
-        known, hidden = folds != fold, folds == fold
         level = q[known].mean()
         guess[hidden] = learner(X[known], q[known], X[hidden]) - level
         truth[hidden] = q[hidden] - level
