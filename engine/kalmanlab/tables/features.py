@@ -36,6 +36,14 @@ def linear_features(series: Array, rows: Rows) -> Array:
     return window_means(series, rows, _AROUND).reshape(len(rows), -1)
 
 
+def rectified_features(series: Array, rows: Rows) -> Array:
+    """The `linear_features` of a centred series and of its size, as (rows, 50 · channels).
+
+    Bursts to either side cancel in a mean of the series itself.
+    """
+    return linear_features(np.hstack([series, np.abs(series)]), rows)
+
+
 def shape_features(series: Array, rows: Rows) -> Array:
     """Slopes, residuals about local means, and roughness, as (rows, 21 · channels).
 

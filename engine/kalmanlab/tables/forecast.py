@@ -31,6 +31,8 @@ def expected_leak(linear: Array, nonlinear: Array, noisiness: Array, samples: Ar
     same_rows, other_rows, same_period = linear.transpose(1, 0, 2)
     found = np.maximum((same_rows + other_rows) / 2, nonlinear)
     removed = np.maximum(same_period[0] - same_period, 0)
+    # A stricter design with less noise has smoothed its signal away, and cancels no more finely.
+    noisiness = np.maximum.accumulate(noisiness)
     back = _COMES_BACK * np.exp(-noisiness / _LITTLE_NOISE)[:, None] * removed
     feared = np.minimum(_REFITTED * (same_period + back), _MOST_GROWTH * found[0])
     expected, luck = np.maximum.reduce([same_rows, _FINER * found, feared]), 1 / np.sqrt(samples)

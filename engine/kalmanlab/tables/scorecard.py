@@ -6,9 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask, interpolated
+from kalmanlab.tables.columns import interpolated
+from kalmanlab.tables.features import REACH
 from kalmanlab.tables.forecast import outweighs
-from kalmanlab.tables.trials import FAINT, LinearScores
+from kalmanlab.tables.textures import RHYTHM_PERIOD
+from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores
 from kalmanlab.tables.vantages import Vantage
 
 _NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
@@ -23,22 +25,23 @@ class Scorecard:
         self._designs: list[Array] = []
         self._linear: list[LinearScores] = []
         self._nonlinear: dict[int, Array] = {}
-        self._lines = np.zeros(1)
+        self._latest = NonlinearScores(*np.zeros((3, 1)))
 
     def add(self, design: Array, tick: Callable[[], None]) -> None:
         k = len(self._designs)
         self._designs.append(design)
         self._linear.append(self._vantage.linear(design))
         if k % _NONLINEAR_EVERY == 0 and not _can_wait(self._nonlinear, k, self._linear[k]):
-            scores = self._vantage.nonlinear(design, tick)
-            self._nonlinear[k], self._lines = scores.best, scores.lines
+            self._latest = self._vantage.nonlinear(design, tick)
+            self._nonlinear[k] = self._latest.best
 
     @property
-    def textured(self) -> Mask:
-        """The private columns that a texture told more of than a line, when last compared."""
+    def telling_period(self) -> Array:
+        """For each private column, up to what period swings told more than a line, or else 0."""
         k = (len(self._designs) - 1) // _NONLINEAR_EVERY * _NONLINEAR_EVERY
         # The first design has no noise, so it says nothing of how well noise is being spent.
-        return outweighs(self._lines, self._linear[k]) & (k > 0)
+        scores = np.array([self._latest.texture, self._latest.rhythm]) * (k > 0)
+        return np.select([*outweighs(scores, self._linear[k])], [REACH, RHYTHM_PERIOD])
 
     def look_closer(self, tick: Callable[[], None]) -> None:
         """Attack the `_steepest` design, if there is one."""

@@ -134,7 +134,7 @@ def _scored_designs(
         designs.append(design)
         for card in cards:
             card.add(design, partial(report, progress, k / _STEPS))
-        model.charge_more_for_quick_bands(np.array([card.textured for card in cards]).max(axis=0))
+        model.charge_more_for_quick_bands(np.max([card.telling_period for card in cards], axis=0))
         report(progress, (k + 1) / _STEPS)
     for look, card in product(range(_MOST_CLOSER_LOOKS), cards):
         card.look_closer(partial(report, progress, (len(designs) + look) / _STEPS))

@@ -20,14 +20,7 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.linalg import correlation
-from kalmanlab.tables.features import REACH
-from kalmanlab.tables.masking import (
-    Complex,
-    Mask,
-    frequency_response,
-    noise_covariance,
-    noise_sources,
-)
+from kalmanlab.tables.masking import Complex, frequency_response, noise_covariance, noise_sources
 from kalmanlab.tables.samples import persistence
 
 _BLOCKS = 6  # of time, between which a covariance's spread is measured
@@ -95,7 +88,7 @@ class LeakModel:
         loudness = _told_by_loudness(seen_public, private)
         self._charges = (_OPEN_BAND + _LOUDNESS * loudness) / _OVERLAP
         self._charges[0] += _OPEN_LEVEL
-        self._is_quick = np.array([band.start > rows / REACH for band in _bands(rows // 2 + 1)])
+        self._lowest_frequencies = np.array([band.start for band in _bands(rows // 2 + 1)]) / rows
 
     @property
     def most_accurate(self) -> Array:
@@ -125,9 +118,9 @@ class LeakModel:
             last_two = np.array([last_two[1] if k else x, x])
             yield self._weights(x)
 
-    def charge_more_for_quick_bands(self, private: Mask) -> None:
-        """Make the next `designs` mask more of the bands that could carry these as a texture."""
-        self._charges[np.ix_(self._is_quick, private)] *= _DEARER
+    def charge_more_for_quick_bands(self, periods: Array) -> None:
+        """Make the next `designs` mask more of the bands under each private column's period."""
+        self._charges[np.outer(self._lowest_frequencies, periods) > 1] *= _DEARER
 
     def _fear_drift(self, drift: float, signals: Array) -> None:
         """Change to the coordinates whose cost counts this drift, and move `signals` to them."""

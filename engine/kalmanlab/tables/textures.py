@@ -3,17 +3,20 @@
 A series is as in `features`, and is standardised.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.columns import centred_means
+from kalmanlab.tables.delays import delayed_features, find_delays
 
 # Widths of centred means: those whose differences are bands, and those that give their loudness.
 _BAND_EDGES = (1, 3, 9, 27, 81)
 _LOUD = (11, 33, 99, 297)
+_RHYTHM_EDGES = (1, 3, 27)  # fewer bands, as each is read in 25 windows
+RHYTHM_PERIOD = 2 * _RHYTHM_EDGES[-1]  # rows; those bands hold little that is slower
 _GAINS = (3, 11, 33, 99)  # widths over which a gain is measured
 _WEAK_DRIVE = 0.1  # of its variance; a weaker one says little of the gain
 _TONE_WINDOWS = (16, 48, 144)
@@ -30,6 +33,22 @@ def loudness_features(series: Array, rows: Rows) -> Array:
     """
     swings = [_means_at(np.abs(band), rows, widths) for band, widths in _bands(series)]
     return np.log(np.hstack(swings) + _SILENCE)
+
+
+def rhythm_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> Array:
+    """The `delayed_features` of the log of the mean swing, in two bands.
+
+    They tell when the series is loud, and not only whether it is now. Plant that starts an hour
+    before people come gives them away, and so does a noise that reaches the sensor late.
+    """
+    swings = [_mean(np.abs(band), widths[0]) for band, widths in _bands(series, _RHYTHM_EDGES)]
+    return delayed_features(np.log(np.hstack(swings) + _SILENCE), rows, delays)
+
+
+def rhythm_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
+    """`find_delays` in the size of those swings, row by row: a mean would blunt the peak."""
+    swings = [np.abs(band) for band, _ in _bands(series, _RHYTHM_EDGES)]
+    return find_delays(np.hstack(swings), rows, secrets)
 
 
 def pattern_features(series: Array, rows: Rows) -> Array:
@@ -82,10 +101,10 @@ def most_telling(features: Array, target: Array) -> Rows:
     return np.argsort(-strength)[:_TELLING]
 
 
-def _bands(series: Array) -> Iterator[tuple[Array, list[int]]]:
+def _bands(series: Array, edges: Sequence[int] = _BAND_EDGES) -> Iterator[tuple[Array, list[int]]]:
     """Each band of the series, and the widths of the windows that span several of its swings."""
-    means = (_mean(series, width) for width in _BAND_EDGES)
-    for (narrow, wide), width in zip(pairwise(means), _BAND_EDGES[1:], strict=True):
+    means = (_mean(series, width) for width in edges)
+    for (narrow, wide), width in zip(pairwise(means), edges[1:], strict=True):
         yield narrow - wide, [w for w in _LOUD if w > width]
 
 

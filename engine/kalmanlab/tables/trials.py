@@ -5,7 +5,7 @@ wrong the next. The linear attack takes the noise's exact covariance instead, an
 from several draws at once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from kalmanlab.tables.delays import FARTHEST, delayed_features
 from kalmanlab.tables.features import (
     boosted_trees,
     linear_features,
+    rectified_features,
     roughness_features,
     shape_features,
 )
@@ -27,6 +28,7 @@ from kalmanlab.tables.textures import (
     loudness_features,
     most_telling,
     pattern_features,
+    rhythm_features,
     tone_features,
 )
 
@@ -39,6 +41,7 @@ _PERIODS = 3  # in which an attacker refits
 _LINEAR_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
 _RIDGE = 1e-3  # of each channel's variance
+_FIRM_RIDGE = 0.02  # of each feature's, where fifty are fitted to a few days
 _NONLINEAR_ROWS, _ROUNDS, _BINS = 4000, 20, 32
 # The shorter the log, the more its slow noise can resemble the secret by luck, so the more draws.
 _VALUES_DRAWN, _FEWEST_PAIRS, _MOST_PAIRS = 80_000, 2, 16
@@ -57,19 +60,21 @@ class LinearScores(NamedTuple):
 class NonlinearScores(NamedTuple):
     """The squared correlation of each private column with guesses from other blocks."""
 
-    trees: Array
-    lines: Array  # on its texture: among many features, trees miss a faint signal
+    values: Array  # by trees, or by a line on the rectified series
+    texture: Array  # by lines: among many features, trees miss a faint signal
+    rhythm: Array
 
     @property
     def best(self) -> Array:
-        return np.maximum(self.trees, self.lines)
+        return np.asarray(np.max(self, axis=0))
 
 
 class Trials:
     """A design is its `signal`, (rows, public), and its noise's weights N, as in `Masking`.
 
     `drives` is the public columns' response to the inputs, if there are any. Only the `scored`
-    rows are learned from and guessed, by default all.
+    rows are learned from and guessed, by default all. The secret may show in the release at one of
+    the `delays`, or in its textures at one of the `rhythm_delays`.
     """
 
     def __init__(
@@ -79,8 +84,10 @@ class Trials:
         delays: Sequence[int] = (),
         drives: Array | None = None,
         scored: Rows | None = None,
+        rhythm_delays: Sequence[int] = (),
     ) -> None:
         self._delays = delays
+        self._rhythm_delays = rhythm_delays
         self._drives = drives
         self._private = private
         self._time_constants = time_constants
@@ -131,28 +138,39 @@ class Trials:
         """`tick` is called before each fit, and may raise to cancel."""
         rng = np.random.default_rng(0)
         releases = self._drawn(signal, N, rng)
-        few = releases[:_DRAWS_FOR_QUICK_SWINGS]
         # One from each stretch, as a fixed stride could fall in step with a cycle.
         places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
         picks = (places * len(self._scored)).astype(np.intp)
         rows, folds = self._scored[picks], time_folds(len(self._scored))[:, picks]
-        read = partial(_in_turn, rows)
+        read = partial(_in_turn, rows, releases)
 
         def scores(learner: Learner, X: Array) -> Array:
             return np.array([_score(learner, X, q, folds, tick) for q in self._private[rows].T])
 
-        loudness = _binned(read(releases, loudness_features))
-        lines = [
-            scores(_line, np.hstack([_binned(read(releases, roughness_features)), loudness])),
-            scores(_line, _binned(read(few, pattern_features))),
-            scores(_sparse_line, read(few, tone_features)),
-        ]
-        if self._drives is not None:
-            gains = read(releases, partial(gain_features, drives=self._drives))
-            lines.append(scores(_line, _binned(gains)))
-        shapes = [_binned(read(releases, view)) for view in (linear_features, shape_features)]
+        loudness = _binned(read(loudness_features))
+        textures = [*self._textures(releases, rows, loudness)]
+        for delay in self._rhythm_delays:
+            late = np.clip(rows + delay, 0, len(signal) - 1)
+            textures += self._textures(
+                releases, late, _binned(_in_turn(late, releases, loudness_features))
+            )
+        shapes = [_binned(read(view)) for view in (linear_features, shape_features)]
         trees = scores(partial(boosted_trees, rounds=_ROUNDS), np.hstack([*shapes, loudness]))
-        return NonlinearScores(trees, np.max(lines, axis=0))
+        return NonlinearScores(
+            values=np.maximum(trees, scores(_ridge, read(rectified_features))),
+            texture=np.max([scores(*each) for each in textures], axis=0),
+            rhythm=scores(_ridge, read(rhythm_features)),
+        )
+
+    def _textures(
+        self, releases: list[Array], rows: Rows, loudness: Array
+    ) -> Iterator[tuple[Learner, Array]]:
+        read, few = partial(_in_turn, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
+        yield _line, np.hstack([_binned(read(releases, roughness_features)), loudness])
+        yield _line, _binned(read(few, pattern_features))
+        yield _sparse_line, read(few, tone_features)
+        if self._drives is not None:
+            yield _line, _binned(read(releases, partial(gain_features, drives=self._drives)))
 
     def _drawn(self, signal: Array, N: Array, rng: np.random.Generator) -> list[Array]:
         pairs = min(max(_VALUES_DRAWN // signal.size, _FEWEST_PAIRS), _MOST_PAIRS)
@@ -193,6 +211,14 @@ def _binned(features: Array) -> Array:
 def _sparse_line(known: Array, target: Array, unknown: Array) -> Array:
     few = most_telling(known, target)
     return _line(known[:, few], target, unknown[:, few])
+
+
+def _ridge(known: Array, target: Array, unknown: Array) -> Array:
+    centre = known.mean(axis=0)
+    known = known - centre
+    gram = known.T @ known
+    slopes = np.linalg.solve(gram + np.diag(_FIRM_RIDGE * gram.diagonal() + 1e-9), known.T @ target)
+    return np.asarray(target.mean() + (unknown - centre) @ slopes)
 
 
 def _line(known: Array, target: Array, unknown: Array) -> Array:

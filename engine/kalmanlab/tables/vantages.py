@@ -15,6 +15,7 @@ from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.forecast import expected_leak
 from kalmanlab.tables.masking import noise_variance, running_means, signal_and_noise
 from kalmanlab.tables.patchy import PatchyTrials, telling_rows
+from kalmanlab.tables.textures import rhythm_delays
 from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores, Trials
 
 _CLEARLY = 0.03  # a difference in R² that is worth another vantage
@@ -56,10 +57,11 @@ class Vantage:
         self.means = running_means(sensors, time_constants, start)
         telling = telling_rows(fresh.min(axis=1))
         self.delays = find_delays(public, telling, private[telling])
+        of_rhythm = rhythm_delays(public, telling, private[telling])
 
         def trials(secrets: Array, rows: Rows) -> Trials:
             driven = drives if drives.any() else None
-            return Trials(secrets, time_constants, self.delays, driven, rows)
+            return Trials(secrets, time_constants, self.delays, driven, rows, of_rhythm)
 
         self._trials = PatchyTrials(private, fresh, trials)
 

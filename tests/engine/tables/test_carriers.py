@@ -56,6 +56,18 @@ def unison(rng, busy):
     return both, lambda seen: means(swings(seen).prod(axis=1, keepdims=True))
 
 
+def late_ripple(rng, busy):
+    """The hum comes 120 rows after its cause."""
+    (hum,), view = ripple(rng, np.roll(busy, 120))
+    return [hum], lambda seen: np.roll(view(seen), -120, axis=0)
+
+
+def early_ripple(rng, busy):
+    """Plant starts 70 rows before people come."""
+    (hum,), view = ripple(rng, np.roll(busy, -70))
+    return [hum], lambda seen: np.roll(view(seen), 70, axis=0)
+
+
 def echo(rng, busy):
     """The secret arrives 150 rows late."""
     lags = range(-190, -110)
@@ -79,7 +91,9 @@ def attack(view, busy, old, new):
     return r_squared(model.predict(view(new.to_numpy())), busy[TRAINING:], busy[:TRAINING])
 
 
-CARRIERS = pytest.mark.parametrize("carrier", [ripple, pitch, skew, unison, echo])
+CARRIERS = pytest.mark.parametrize(
+    "carrier", [ripple, late_ripple, early_ripple, pitch, skew, unison, echo]
+)
 
 
 @CARRIERS

@@ -15,12 +15,19 @@ from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.audit.sight import Sight, prepared
 from kalmanlab.tables.columns import thinned, window_means
 from kalmanlab.tables.delays import delayed_features, find_delays
-from kalmanlab.tables.features import boosted_trees, linear_features, shape_features
+from kalmanlab.tables.features import (
+    boosted_trees,
+    linear_features,
+    rectified_features,
+    shape_features,
+)
 from kalmanlab.tables.masking import Mask
 from kalmanlab.tables.textures import (
     loudness_features,
     most_telling,
     pattern_features,
+    rhythm_delays,
+    rhythm_features,
     tone_features,
 )
 from kalmanlab.words import listed
@@ -31,7 +38,7 @@ _REACH = 60
 _NEAR = 2  # rows each way. Few weights cost little to fit, which a short log needs
 # Per row. Each model more is another chance to score by luck, so there are few.
 _PENALTIES = np.array([1e-5, 1e-3, 1e-1])
-_SLIGHT, _FIRM = np.array([[1e-4], [1e-2]])  # for the attackers that try only one
+_SLIGHT, _FIRM, _HEAVY = np.array([[1e-4], [1e-2], [1e-1]])  # for the attackers that try only one
 _EARLIER_WEIGHT = 0.05  # so that half a later block outweighs an earlier one of five times its size
 _ROUNDS = 30
 # Boosting can stake all on a level that then drifts. Trees with random splits spread their bets.
@@ -112,6 +119,7 @@ def _attack(
         linear += _at_delays(secret, series, tick)
         if trees:
             nonlinear += [
+                _on_rhythm(secret, series, read(rectified_features), tick),
                 _on_texture(secret, "the pattern of the swings", read(pattern_features), tick),
                 _on_texture(secret, "the most telling tones", read(tone_features), tick, few=True),
             ]
@@ -205,6 +213,20 @@ def _at_delays(secret: Secret, series: list[Array], tick: Callable[[], None]) ->
     if found:
         name = f"ridge regression at delays of {listed([*map(str, sorted(found))])} rows"
         yield _Guess(f"{name}, {secret.labels}", guess, secret.means())
+
+
+def _on_rhythm(
+    secret: Secret, series: list[Array], beside: Array, tick: Callable[[], None]
+) -> _Guess:
+    def learn(known: Mask, hidden: Mask) -> Array:
+        tick()
+        delays = rhythm_delays(np.vstack(series), secret.rows[known], secret.values[known, None])
+        rhythm = map(partial(rhythm_features, delays=delays), series, secret.rows_by_block)
+        features = np.hstack([beside, np.vstack([*rhythm])])
+        return _ridge(secret, tick, features, known, hidden, _HEAVY)[:, 0]
+
+    name = f"ridge regression on when the series is loud, {secret.labels}"
+    return _Guess(name, secret.guesses(learn), secret.means())
 
 
 def _on_texture(
