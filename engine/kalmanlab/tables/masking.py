@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kalmanlab.checks import Array
 from kalmanlab.linalg import psd_factor
 from kalmanlab.tables.bridges import rows_since
+from kalmanlab.tables.calibration import bent
 from kalmanlab.tables.columns import forward_filled
 
 Mask = NDArray[np.bool_]
@@ -67,6 +68,7 @@ class Masking:
     warm_up: float
     backcast: Array  # (sensors, sensors, time constants)
     bridges: Array  # the rows for which each sensor may be silent before an outage begins
+    curves: Array  # by which every published value is `bent`
 
     @property
     def reads(self) -> Mask:
@@ -120,7 +122,7 @@ class Masking:
             else:
                 out[rows] = self._release(state, filled[rows], noise_means[rows], decoys[rows])
             state["published"] = out[rows][-1]
-        return out, down, {name: value.copy() for name, value in state.items()}
+        return bent(self.curves, out), down, {name: value.copy() for name, value in state.items()}
 
     def _release(self, state: State, y: Array, noise_means: Array, decoys: Array) -> Array:
         """Rows that can be trusted. The entries of `state` are replaced."""

@@ -6,6 +6,7 @@ from kalmanlab.words import counted, quoted
 
 _FEWEST_SAMPLES = 15  # with fewer, an R² has a standard error as large as the usual target, 0.2
 _USELESS = 0.1  # an R² at which the error is 95% of that of publishing the mean
+_UNEVEN = 0.3  # twice the most by which a real log's promise passed its usual R²
 
 
 def cautions(
@@ -37,7 +38,7 @@ def cautions(
         for name, kept, usual in zip(
             public_names, accuracy[design], tradeoff.usual_accuracy[design], strict=True
         )
-        if usual < _USELESS <= kept - max(usual, 0)
+        if kept - max(usual, 0) >= (_USELESS if usual < _USELESS else _UNEVEN)
     ]
     # The last design publishes only what the inputs predict.
     floors = tradeoff.leak[-1]

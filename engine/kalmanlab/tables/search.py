@@ -8,6 +8,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report
+from kalmanlab.tables.calibration import bent_moments, fitted_curves
 from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.cover.layers import Known
 from kalmanlab.tables.forecast import expected_accuracy, training_accuracy
@@ -92,9 +93,10 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     warm_ups, backcast = np.pad(np.full(len(_SHARES), warm_up), 1), _backcast(means) * (tau < level)
     reception = training.reception.at(rows)
+    curves = np.array([fitted_curves(*_released(each, means, tau), public) for each in weights])
     rules = [
-        Masking(tau, *each, backcast, reception.bridges)
-        for each in zip(weights, warm_ups, strict=True)
+        Masking(tau, design, fade, backcast, reception.bridges, bends)
+        for design, fade, bends in zip(weights, warm_ups, curves, strict=True)
     ]
     lost = outage_errors(rules, sensors, public, reception, tick)
     overall, by_period = _accuracies(rules, lost, means, public, training.public_by_inputs)
@@ -112,6 +114,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         usual_accuracy=np.median(by_period, axis=-1).clip(-1),
         raw_leak=(told + (1 - told) * raw)[:, EXPECTED],
         samples=samples[: len(told)],
+        curves=curves,
     )
 
 
@@ -147,11 +150,17 @@ def _accuracies(
     """Both parts of each design's `training_accuracy`, with the errors that outages add."""
     accuracy = []
     for rule, added in zip(rules, lost, strict=True):
-        signal, noise = signal_and_noise(rule.weights, means)
-        added = added + noise_variance(noise, rule.time_constants)
-        accuracy.append(training_accuracy(signal, added, public, by_inputs))
+        released = _released(rule.weights, means, rule.time_constants)
+        mean, variance = bent_moments(rule.curves, *released)
+        accuracy.append(training_accuracy(mean, variance + added, public, by_inputs))
     overall, by_period = zip(*accuracy, strict=True)
     return np.array(overall), np.array(by_period)
+
+
+def _released(weights: Array, means: Array, time_constants: Array) -> tuple[Array, Array]:
+    """A design's signal, and the variance of its noise."""
+    signal, noise = signal_and_noise(weights, means)
+    return signal, noise_variance(noise, time_constants)
 
 
 def _affordable_rows(rows: int, sensors: int) -> Rows:

@@ -42,7 +42,10 @@ def rhythm_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> Ar
     before people come gives them away, and so does a noise that reaches the sensor late.
     """
     swings = [_mean(np.abs(band), widths[0]) for band, widths in _bands(series, _RHYTHM_EDGES)]
-    return delayed_features(np.log(np.hstack(swings) + _SILENCE), rows, delays)
+    loudness = np.log(np.hstack(swings) + _SILENCE)
+    # These stand in beyond the ends, where any other value would tell how near an end a row is.
+    loudness[[0, -1]] = loudness.mean(axis=0)
+    return delayed_features(loudness, rows, delays)
 
 
 def rhythm_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:

@@ -1,10 +1,10 @@
 """Every design that one search found, with what each can be expected to leak and to keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, frozen
 from kalmanlab.errors import InputError
 from kalmanlab.tables.masking import Masking, noise_sources
 from kalmanlab.tables.records import ArrayRecord
@@ -31,6 +31,8 @@ class Tradeoff(ArrayRecord):
         The R² to expect of an attack on the true public columns.
     samples : (private,)
         How many independent samples of each column the training rows were worth.
+    curves : (designs, public, 2, knots)
+        As in `Masking`. If there are none, nothing is bent.
     """
 
     time_constants: Array
@@ -42,6 +44,7 @@ class Tradeoff(ArrayRecord):
     usual_accuracy: Array
     raw_leak: Array
     samples: Array
+    curves: Array = field(default_factory=lambda: np.zeros(0))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,6 +52,8 @@ class Tradeoff(ArrayRecord):
             raise InputError(f"weights has shape {self.weights.shape}; expected four axes")
         designs, public, channels, scales = self.weights.shape
         sensors, private = channels - noise_sources(public), self.leak.size // (3 * designs)
+        if not self.curves.size:
+            vars(self).update(curves=frozen(np.zeros((designs, public, 2, 1))))
         shapes = {
             "time_constants": (scales,),
             "backcast": (sensors, sensors, scales),
@@ -58,6 +63,7 @@ class Tradeoff(ArrayRecord):
             "usual_accuracy": (designs, public),
             "raw_leak": (private,),
             "samples": (private,),
+            "curves": (designs, public, 2, *self.curves.shape[-1:]),
         }
         self._require_shapes(shapes)
         if self.time_constants.min() < 1 or self.warm_up.min() < 0:
@@ -79,5 +85,6 @@ class Tradeoff(ArrayRecord):
         return int(np.argmax((self.hides >= hide - NEGLIGIBLE) & (harmless | (hide == 0))))
 
     def masking(self, design: int, bridges: Array) -> Masking:
-        warm_up = float(self.warm_up[design])
-        return Masking(self.time_constants, self.weights[design], warm_up, self.backcast, bridges)
+        weights, warm_up = self.weights[design], float(self.warm_up[design])
+        curves = self.curves[design]
+        return Masking(self.time_constants, weights, warm_up, self.backcast, bridges, curves)

@@ -3,9 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 import kalmanlab as kl
-from engine.tables.attacks import OFFICE, attack, gaussian_table, in_pieces, measure, wander
+from engine.tables.attacks import (
+    OFFICE,
+    attack,
+    gaussian_table,
+    in_pieces,
+    measure,
+    r_squared,
+    wander,
+)
 from kalmanlab.doubts import DataWarning
 from support import recording
 
@@ -204,3 +213,29 @@ def test_several_slow_public_columns_are_each_kept(earlier, later, roles, public
     kept, leaked = measure(policy, training, later)
     assert leaked <= 0.2
     assert kept >= 0.25
+
+
+def when_loud(series):
+    """The log of the mean step, every half hour for a day each way."""
+    loud = np.log(series.diff().abs().rolling(13, center=True, min_periods=1).mean() + 1e-4)
+    shifted = pd.concat([loud.shift(lag) for lag in range(-288, 289, 6)], axis=1)
+    return shifted.fillna(loud.mean()).to_numpy()
+
+
+@pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
+def test_a_rooms_sound_level_does_not_give_its_routine_away():
+    public, private = "sound_pressure_level", "occupant_presence"
+    sensors = [public, "air_temperature", "illuminance", "indoor_co2", "lighting_energy"]
+    table = pd.read_csv(recording("robod/combined_Room3.csv"))[[*sensors, private]].ffill()
+    blocks = table[:5568], table[5568:]
+    policy = kl.protect_table(blocks[0], sensors=sensors, public=public, private=private)
+
+    def leak(old, new):
+        model = Ridge(0.1 * len(old)).fit(when_loud(old[public]), blocks[0][private])
+        guess = model.predict(when_loud(new[public])).clip(0, 1)
+        return r_squared(guess, blocks[1][private], blocks[0][private])
+
+    rng = np.random.default_rng(0)
+    assert leak(*blocks) > 0.3
+    draws = [[policy.apply(rows, seed=rng) for rows in blocks] for _ in range(10)]
+    assert np.mean([leak(*each) for each in draws]) <= 0.2

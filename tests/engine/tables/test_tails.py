@@ -59,7 +59,7 @@ def test_bursts_in_a_release_do_not_blind_the_linear_trial(blocks):
 def test_an_accuracy_that_comes_from_two_spells_is_named(blocks):
     with pytest.warns(DataWarning, match="for 'power' comes from a few spells"):
         policy = kl.protect_table(with_bursts(blocks[0], "power", 2), **ROLES)
-    assert measure(policy, *blocks)[0] < 0.1 < policy.promised_public["power"]
+    assert measure(policy, *blocks)[0] < policy.promised_public["power"] - 0.5
     assert not kl.protect_table(blocks[0], **ROLES).warnings
 
 

@@ -1,0 +1,105 @@
+"""The curve that bends a release, against closed forms and simulation."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kalmanlab as kl
+from engine.tables.attacks import measure, wander
+from kalmanlab.storage import from_json, to_json
+from kalmanlab.tables.calibration import bent, bent_moments, fitted_curves
+
+
+def straight(policy):
+    return dataclasses.replace(policy, tradeoff=dataclasses.replace(policy.tradeoff, curves=[]))
+
+
+@pytest.fixture(scope="module", params=range(2))
+def meter(request):
+    """A pump that mostly rests, on one meter with a secret lamp: the policy and both blocks."""
+    rng = np.random.default_rng(request.param)
+    pump, lamp = 3.0 * (wander(rng, 16_000, 20) > 1.2), 1.0 * (wander(rng, 16_000, 20) > 0)
+    table = pd.DataFrame({"power": pump + lamp, "lamp": lamp})
+    blocks = table[:10_000], table[10_000:]
+    return kl.protect_table(blocks[0], sensors="power", public="power", private="lamp"), *blocks
+
+
+def test_a_gaussian_signal_is_shrunk_as_by_a_wiener_filter():
+    signal = np.random.default_rng(0).normal(size=(4000, 2))
+    noise, seen = np.array([0.25, 1.0]), np.linspace(-1.5, 1.5, 7)[:, None] * np.ones(2)
+    found = bent(fitted_curves(signal, noise, signal), seen)
+    assert found == pytest.approx(seen / (1 + noise), abs=0.06)
+
+
+def test_a_switch_is_bent_along_a_hyperbolic_tangent():
+    signal = np.resize([-1.0, 1.0], (4000, 1))
+    seen = np.linspace(-1.5, 1.5, 13)[:, None]
+    found = bent(fitted_curves(signal, np.array([0.5]), signal), seen)
+    assert found == pytest.approx(np.tanh(seen / 0.5), abs=0.04)
+
+
+def test_a_drifting_level_is_bent_less_than_the_same_values_shuffled():
+    rng = np.random.default_rng(0)
+    drifting = np.repeat([-1.0, 1.0], 2000)[:, None]
+    slow, quick = (
+        np.abs(fitted_curves(each, np.array([0.1]), each)[0, 1]).mean()
+        for each in (drifting, rng.permutation(drifting))
+    )
+    assert slow < quick / 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_exact_or_empty_release_is_not_bent(seed):
+    public = np.random.default_rng(seed).lognormal(size=(500, 2))
+    assert not fitted_curves(public, np.zeros(2), public)[:, 1].any()
+    assert fitted_curves(0 * public, np.zeros(2), public)[:, 1] == pytest.approx(0, abs=1e-12)
+
+
+def test_the_moments_are_those_of_a_simulation():
+    rng = np.random.default_rng(0)
+    signal, noise = rng.exponential(size=(200, 2)), np.array([0.1, 0.4])
+    curves = fitted_curves(signal, noise, signal)
+    draws = bent(curves, signal + np.sqrt(noise) * rng.normal(size=(20_000, 200, 2)))
+    mean, variance = bent_moments(curves, signal, noise)
+    assert mean == pytest.approx(draws.mean(axis=0), abs=0.02)
+    assert variance == pytest.approx(draws.var(axis=0), rel=0.1)
+
+
+def test_a_meter_is_more_accurate_and_the_promise_counts_that(meter):
+    policy, training, later = meter
+    with_curve, without = (
+        np.mean([measure(each, training, later, seed=seed) for seed in range(4)], axis=0)
+        for each in (policy, straight(policy))
+    )
+    assert with_curve[0] > without[0] + 0.03
+    assert policy.promised_public["power"] == pytest.approx(with_curve[0], abs=0.05)
+    assert max(with_curve[1], without[1]) <= 0.2
+
+
+def test_a_meter_seldom_goes_below_zero(meter):
+    policy, _, later = meter
+    with_curve, without = (
+        each.apply(later, seed=0)["power"] for each in (policy, straight(policy))
+    )
+    assert (with_curve < 0).mean() < (without < 0).mean() / 3
+
+
+def test_a_curve_is_a_function_of_the_release_alone(meter):
+    policy, _, later = meter
+    with_curve, without = (
+        each.apply(later, seed=0)["power"] for each in (policy, straight(policy))
+    )
+    order = np.argsort(without.to_numpy())
+    assert (np.abs(np.diff(with_curve.iloc[order])) <= 3 * np.diff(without.iloc[order])).all()
+
+
+def test_a_file_without_curves_publishes_unbent(meter):
+    policy, _, later = meter
+    document = json.loads(to_json(policy))
+    del document["tradeoff"]["curves"]
+    loaded = from_json(json.dumps(document).encode())
+    assert loaded.apply(later, seed=0).equals(straight(policy).apply(later, seed=0))
+    assert from_json(to_json(policy)).apply(later, seed=0).equals(policy.apply(later, seed=0))
