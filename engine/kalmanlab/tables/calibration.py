@@ -42,6 +42,13 @@ def bent_moments(curves: Array, signal: Array, noise_variance: Array) -> tuple[A
     return mean, np.average((released - mean) ** 2, 0, _WEIGHTS)
 
 
+def resting_level(curves: Array, noise_variance: Array) -> Array:
+    """The signal that is published as the training mean, on average over the noise."""
+    knots = curves[:, 0]
+    means = np.maximum.accumulate(bent_moments(curves, knots.T, noise_variance)[0]).T
+    return np.array([np.interp(0, y, x - y) for x, y in zip(knots, means, strict=True)])
+
+
 def _curve(signal: Array, truth: Array, noise: float, drift: float) -> Array:
     low, high = np.quantile(signal, [_TAIL, 1 - _TAIL])
     margin = _MARGIN * np.sqrt(noise + drift)

@@ -5,6 +5,7 @@ All values are standardised, with the response to the inputs taken out.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from kalmanlab.checks import Array
 from kalmanlab.linalg import psd_factor
 from kalmanlab.tables.bridges import rows_since
-from kalmanlab.tables.calibration import bent
+from kalmanlab.tables.calibration import bent, resting_level
 from kalmanlab.tables.columns import forward_filled
 
 Mask = NDArray[np.bool_]
@@ -87,6 +88,11 @@ class Masking:
         """The time constants other than the level."""
         return np.asarray(self.backcast.any(axis=(0, 1)))
 
+    @cached_property
+    def _rest(self) -> Array:
+        variance = noise_variance(self.weights[:, self._sensors :], self.time_constants)
+        return resting_level(self.curves, variance)
+
     def start(self, noise: Noise) -> State:
         scales, k = len(self.time_constants), len(self.weights)
         draws = noise((2 * self._sources + k) * scales).reshape(-1, scales)
@@ -100,8 +106,8 @@ class Masking:
             "silent_for": self.bridges + 1,
             "down_for": np.full(1, _EVER),
             "age": np.zeros(1),  # how far the fade has come, in rows
-            "published": np.zeros(k),
-            "fallback": np.zeros(k),
+            "published": self._rest.copy(),
+            "fallback": self._rest.copy(),
         }
 
     def run(self, state: State, y: Array, noise: Noise) -> tuple[Array, Mask, State]:
@@ -140,7 +146,7 @@ class Masking:
         # The decoy makes up the usual noise's variance, and the stand-in covers the faint signal.
         noise = np.sqrt(1 - share**2) * self._decoy(state, decoys)
         noise += np.sqrt(share * (1 - share)) * stand_in
-        return share * released + (1 - share) * _drifted(state, len(y)) + noise
+        return share * released + (1 - share) * self._drifted(state, len(y)) + noise
 
     def _resume(self, state: State, y: Array) -> None:
         missed = state["down_for"]
@@ -156,19 +162,19 @@ class Masking:
         if not state["down_for"]:
             state |= {"fallback": state["published"], "decoy_means": 0 * state["decoy_means"]}
         state["down_for"] = state["down_for"] + len(decoys)
-        return _drifted(state, len(decoys)) + self._decoy(state, decoys)
+        return self._drifted(state, len(decoys)) + self._decoy(state, decoys)
 
     def _decoy(self, state: State, draws: Array) -> Array:
         means = running_means(draws, self.time_constants, state["decoy_means"])
         state["decoy_means"] = means[-1]
         return mixed(means, self.weights[:, self._sensors :])
 
-
-def _drifted(state: State, rows: int) -> Array:
-    """The fallback's next rows, on its way to the training mean."""
-    path = state["fallback"] * np.exp(-np.arange(1, rows + 1) / _FALLBACK_ROWS)[:, None]
-    state["fallback"] = path[-1]
-    return path
+    def _drifted(self, state: State, rows: int) -> Array:
+        """The fallback's next rows, on its way to the training mean."""
+        kept = np.exp(-np.arange(1, rows + 1) / _FALLBACK_ROWS)[:, None]
+        path = self._rest + kept * (state["fallback"] - self._rest)
+        state["fallback"] = path[-1]
+        return path
 
 
 def noise_sources(public: int) -> int:

@@ -63,11 +63,13 @@ class Tradeoff(ArrayRecord):
             "usual_accuracy": (designs, public),
             "raw_leak": (private,),
             "samples": (private,),
-            "curves": (designs, public, 2, *self.curves.shape[-1:]),
+            "curves": (designs, public, 2, np.atleast_1d(self.curves).shape[-1]),
         }
         self._require_shapes(shapes)
         if self.time_constants.min() < 1 or self.warm_up.min() < 0:
             raise InputError("time_constants or warm_up is too small; expected at least 1 and 0")
+        if (np.diff(self.curves[:, :, 0]) < 0).any():
+            raise InputError("curves has a knot below the one before it; expected them in order")
 
     @property
     def hides(self) -> Array:

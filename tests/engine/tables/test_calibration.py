@@ -103,3 +103,18 @@ def test_a_file_without_curves_publishes_unbent(meter):
     loaded = from_json(json.dumps(document).encode())
     assert loaded.apply(later, seed=0).equals(straight(policy).apply(later, seed=0))
     assert from_json(to_json(policy)).apply(later, seed=0).equals(policy.apply(later, seed=0))
+
+
+@pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
+def test_an_outage_settles_at_the_training_mean(meter):
+    policy, training, later = meter
+    silent = later.assign(power=later["power"].where(np.arange(len(later)) < 10))
+    level = np.mean([policy.apply(silent, seed=seed)["power"][1000:] for seed in range(20)])
+    assert level == pytest.approx(training["power"].mean(), abs=0.02)
+
+
+def test_curves_that_are_out_of_order_or_shape_are_refused(meter):
+    tradeoff = meter[0].tradeoff
+    for wrong in (tradeoff.curves[..., ::-1], tradeoff.curves[1:], 1.0):
+        with pytest.raises(kl.InputError, match="curves has"):
+            dataclasses.replace(tradeoff, curves=wrong)
