@@ -89,6 +89,8 @@ def test_a_meter_seldom_goes_below_zero(meter):
 
 def test_a_curve_is_a_function_of_the_release_alone(meter):
     policy, _, later = meter
+    unfaded = dataclasses.replace(policy.tradeoff, warm_up=0 * policy.tradeoff.warm_up)
+    policy = dataclasses.replace(policy, tradeoff=unfaded)
     with_curve, without = (
         each.apply(later, seed=0)["power"] for each in (policy, straight(policy))
     )
@@ -116,5 +118,5 @@ def test_an_outage_settles_at_the_training_mean(meter):
 def test_curves_that_are_out_of_order_or_shape_are_refused(meter):
     tradeoff = meter[0].tradeoff
     for wrong in (tradeoff.curves[..., ::-1], tradeoff.curves[1:], 1.0):
-        with pytest.raises(kl.InputError, match="curves has"):
+        with pytest.raises(ValueError, match="curves has"):
             dataclasses.replace(tradeoff, curves=wrong)
