@@ -16,7 +16,7 @@ _SHIFTS = np.array([-13, -2.5, 3])
 _REFITTED = 0.8
 # Of the leak that a release removes with next to no noise, this share came back on later rows.
 _COMES_BACK = 0.6
-_LITTLE_NOISE = 0.05  # as a share of the release's variance
+_LITTLE_NOISE = 0.03  # as a share of the release's variance
 # The refitted score is also high by chance, so it counts for at most this many times what the other
 # attacks found in the design that hides nothing.
 _MOST_GROWTH = 3
@@ -26,7 +26,8 @@ _FINER = 1.12  # for attackers with finer features than these
 def expected_leak(linear: Array, nonlinear: Array, noisiness: Array, samples: Array) -> Array:
     """Low, expected and high, as (designs, private, 3). The first design hides nothing.
 
-    `noisiness` is the noise's share of each release's variance, over all its columns.
+    `noisiness` is the slow noise's share of each release's variance, over all its columns. Quick
+    noise, as masks a rhythm, is averaged away and so covers no slip in a cancellation.
     """
     same_rows, other_rows, same_period = linear.transpose(1, 0, 2)
     found = np.maximum((same_rows + other_rows) / 2, nonlinear)

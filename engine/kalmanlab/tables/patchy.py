@@ -96,6 +96,9 @@ class PatchyTrials:
     def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
         return NonlinearScores(*self._highest(lambda each: each.nonlinear(signal, N, tick)))
 
+    def rhythm(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
+        return np.asarray(self._highest(lambda each: (each.rhythm(signal, N, tick),))[0])
+
     def _highest(self, score: Callable[[Trials], tuple[Array, ...]]) -> Array:
         scores = np.array(score(self._all))
         for k, trials in self._own.items():

@@ -34,6 +34,10 @@ class Scorecard:
         if k % _NONLINEAR_EVERY == 0 and not _can_wait(self._nonlinear, k, self._linear[k]):
             self._latest = self._vantage.nonlinear(design, tick)
             self._nonlinear[k] = self._latest.best
+        elif (self.telling_period == RHYTHM_PERIOD).any():
+            # This attack is quick, so its charges can stop as soon as they have done their work.
+            goes_on = outweighs(self._vantage.rhythm(design, tick), self._linear[k])
+            self._latest = self._latest._replace(rhythm=self._latest.rhythm * goes_on)
 
     @property
     def telling_period(self) -> Array:

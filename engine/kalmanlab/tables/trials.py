@@ -136,17 +136,8 @@ class Trials:
 
     def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
         """`tick` is called before each fit, and may raise to cancel."""
-        rng = np.random.default_rng(0)
-        releases = self._drawn(signal, N, rng)
-        # One from each stretch, as a fixed stride could fall in step with a cycle.
-        places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
-        picks = (places * len(self._scored)).astype(np.intp)
-        rows, folds = self._scored[picks], time_folds(len(self._scored))[:, picks]
+        releases, rows, scores = self._examination(signal, N, tick)
         read = partial(_in_turn, rows, releases)
-
-        def scores(learner: Learner, X: Array) -> Array:
-            return np.array([_score(learner, X, q, folds, tick) for q in self._private[rows].T])
-
         loudness = _binned(read(loudness_features))
         textures = [*self._textures(releases, rows, loudness)]
         for delay in self._rhythm_delays:
@@ -161,6 +152,27 @@ class Trials:
             texture=np.max([scores(*each) for each in textures], axis=0),
             rhythm=scores(_ridge, read(rhythm_features)),
         )
+
+    def rhythm(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
+        """That one of the `nonlinear` scores, in a tenth of their time."""
+        releases, rows, scores = self._examination(signal, N, tick)
+        return scores(_ridge, _in_turn(rows, releases, rhythm_features))
+
+    def _examination(
+        self, signal: Array, N: Array, tick: Callable[[], None]
+    ) -> tuple[list[Array], Rows, Callable[[Learner, Array], Array]]:
+        """Draws of the release, the rows to read, and what scores a learner on their features."""
+        rng = np.random.default_rng(0)
+        releases = self._drawn(signal, N, rng)
+        # One from each stretch, as a fixed stride could fall in step with a cycle.
+        places = (np.arange(_NONLINEAR_ROWS) + rng.random(_NONLINEAR_ROWS)) / _NONLINEAR_ROWS
+        picks = (places * len(self._scored)).astype(np.intp)
+        rows, folds = self._scored[picks], time_folds(len(self._scored))[:, picks]
+
+        def scores(learner: Learner, X: Array) -> Array:
+            return np.array([_score(learner, X, q, folds, tick) for q in self._private[rows].T])
+
+        return releases, rows, scores
 
     def _textures(
         self, releases: list[Array], rows: Rows, loudness: Array

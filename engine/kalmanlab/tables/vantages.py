@@ -13,9 +13,9 @@ from kalmanlab.tables.cover.layers import Known, uncovered
 from kalmanlab.tables.delays import find_delays
 from kalmanlab.tables.features import linear_features
 from kalmanlab.tables.forecast import expected_leak
-from kalmanlab.tables.masking import noise_variance, running_means, signal_and_noise
+from kalmanlab.tables.masking import frequency_response, running_means, signal_and_noise
 from kalmanlab.tables.patchy import PatchyTrials, telling_rows
-from kalmanlab.tables.textures import rhythm_delays
+from kalmanlab.tables.textures import RHYTHM_PERIOD, rhythm_delays
 from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores, Trials
 
 _CLEARLY = 0.03  # a difference in R² that is worth another vantage
@@ -55,6 +55,8 @@ class Vantage:
         # The level starts from the training mean, as a publisher's does.
         start = np.outer(sensors[0], time_constants < time_constants[-1])
         self.means = running_means(sensors, time_constants, start)
+        slow = frequency_response(time_constants, len(public))[: len(public) // RHYTHM_PERIOD + 1]
+        self._slow_covariance = 2 * (slow.conj().T @ slow).real / len(public)
         telling = telling_rows(fresh.min(axis=1))
         self.delays = find_delays(public, telling, private[telling])
         of_rhythm = rhythm_delays(public, telling, private[telling])
@@ -70,6 +72,9 @@ class Vantage:
 
     def nonlinear(self, design: Array | None, tick: Callable[[], None]) -> NonlinearScores:
         return self._trials.nonlinear(*self._parts(design), tick)
+
+    def rhythm(self, design: Array, tick: Callable[[], None]) -> Array:
+        return self._trials.rhythm(*self._parts(design), tick)
 
     def leak(
         self, designs: Sequence[Array | None], linear: Array, nonlinear: Array, samples: Array
@@ -95,7 +100,7 @@ class Vantage:
 
     def _noisiness(self, design: Array | None) -> float:
         signal, noise = self._parts(design)
-        variance = noise_variance(noise, self.time_constants)
+        variance = np.einsum("ksi,ij,ksj->k", noise, self._slow_covariance, noise)
         return float(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
 
     def _parts(self, design: Array | None) -> tuple[Array, Array]:
