@@ -90,6 +90,7 @@ class Masking:
 
     @cached_property
     def _rest(self) -> Array:
+        """The level that is published as the training mean, once it is bent."""
         variance = noise_variance(self.weights[:, self._sensors :], self.time_constants)
         return resting_level(self.curves, variance)
 

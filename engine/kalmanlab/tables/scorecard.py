@@ -43,10 +43,11 @@ class Scorecard:
     def telling_period(self) -> Array:
         """For each private column, up to what period swings told more than a line, or else 0."""
         k = (len(self._designs) - 1) // _NONLINEAR_EVERY * _NONLINEAR_EVERY
-        # The first design has no noise, so it says nothing of how well noise is being spent.
         values, texture, rhythm = self._latest
         # The rhythm often echoes a leak in the values, which no quick noise would close.
-        scores = np.array([texture, rhythm * (rhythm > values)]) * (k > 0)
+        rhythm = rhythm * (rhythm > values)
+        # The first design has no noise, so it says nothing of how well noise is being spent.
+        scores = np.array([texture, rhythm]) * (k > 0)
         return np.select([*outweighs(scores, self._linear[k])], [REACH, RHYTHM_PERIOD])
 
     def look_closer(self, tick: Callable[[], None]) -> None:

@@ -7,12 +7,13 @@ from several draws at once.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import Mask, thinned, time_folds, window_means
+from kalmanlab.tables.columns import thinned, time_folds, window_means
 from kalmanlab.tables.delays import FARTHEST, delayed_features
 from kalmanlab.tables.features import (
     boosted_trees,
@@ -21,18 +22,24 @@ from kalmanlab.tables.features import (
     roughness_features,
     shape_features,
 )
+from kalmanlab.tables.learners import (
+    Learner,
+    binned,
+    cross_validated,
+    line,
+    ridge_line,
+    sparse_line,
+)
 from kalmanlab.tables.masking import frequency_response, mixed, running_means
 from kalmanlab.tables.tails import with_clipped
 from kalmanlab.tables.textures import (
     gain_features,
     loudness_features,
-    most_telling,
     pattern_features,
     rhythm_features,
     tone_features,
 )
 
-Learner = Callable[[Array, Array, Array], Array]  # known features, their targets, other features
 View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
 FAINT = 0.05  # a score that chance often reaches
@@ -41,8 +48,7 @@ _PERIODS = 3  # in which an attacker refits
 _LINEAR_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
 _RIDGE = 1e-3  # of each channel's variance
-_FIRM_RIDGE = 0.02  # of each feature's, where fifty are fitted to a few days
-_NONLINEAR_ROWS, _ROUNDS, _BINS = 4000, 20, 32
+_NONLINEAR_ROWS, _ROUNDS = 4000, 20
 # The shorter the log, the more its slow noise can resemble the secret by luck, so the more draws.
 _VALUES_DRAWN, _FEWEST_PAIRS, _MOST_PAIRS = 80_000, 2, 16
 _DRAWS_FOR_QUICK_SWINGS = 4  # which are slow to read, and hold little luck
@@ -138,25 +144,24 @@ class Trials:
         """`tick` is called before each fit, and may raise to cancel."""
         releases, rows, scores = self._examination(signal, N, tick)
         read = partial(_in_turn, rows, releases)
-        loudness = _binned(read(loudness_features))
-        textures = [*self._textures(releases, rows, loudness)]
+        loudness = binned(read(loudness_features))
+        textures = [*starmap(scores, self._textures(releases, rows, loudness))]
         for delay in self._rhythm_delays:
             late = np.clip(rows + delay, 0, len(signal) - 1)
-            textures += self._textures(
-                releases, late, _binned(_in_turn(late, releases, loudness_features))
-            )
-        shapes = [_binned(read(view)) for view in (linear_features, shape_features)]
+            late_loudness = binned(_in_turn(late, releases, loudness_features))
+            textures += starmap(scores, self._textures(releases, late, late_loudness))
+        shapes = [binned(read(view)) for view in (linear_features, shape_features)]
         trees = scores(partial(boosted_trees, rounds=_ROUNDS), np.hstack([*shapes, loudness]))
         return NonlinearScores(
-            values=np.maximum(trees, scores(_ridge, read(rectified_features))),
-            texture=np.max([scores(*each) for each in textures], axis=0),
-            rhythm=scores(_ridge, read(rhythm_features)),
+            values=np.maximum(trees, scores(ridge_line, read(rectified_features))),
+            texture=np.max(textures, axis=0),
+            rhythm=scores(ridge_line, read(rhythm_features)),
         )
 
     def rhythm(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
         """That one of the `nonlinear` scores, in a tenth of their time."""
         releases, rows, scores = self._examination(signal, N, tick)
-        return scores(_ridge, _in_turn(rows, releases, rhythm_features))
+        return scores(ridge_line, _in_turn(rows, releases, rhythm_features))
 
     def _examination(
         self, signal: Array, N: Array, tick: Callable[[], None]
@@ -170,7 +175,9 @@ class Trials:
         rows, folds = self._scored[picks], time_folds(len(self._scored))[:, picks]
 
         def scores(learner: Learner, X: Array) -> Array:
-            return np.array([_score(learner, X, q, folds, tick) for q in self._private[rows].T])
+            return np.array(
+                [cross_validated(learner, X, q, folds, tick) for q in self._private[rows].T]
+            )
 
         return releases, rows, scores
 
@@ -178,11 +185,11 @@ class Trials:
         self, releases: list[Array], rows: Rows, loudness: Array
     ) -> Iterator[tuple[Learner, Array]]:
         read, few = partial(_in_turn, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
-        yield _line, np.hstack([_binned(read(releases, roughness_features)), loudness])
-        yield _line, _binned(read(few, pattern_features))
-        yield _sparse_line, read(few, tone_features)
+        yield line, np.hstack([binned(read(releases, roughness_features)), loudness])
+        yield line, binned(read(few, pattern_features))
+        yield sparse_line, read(few, tone_features)
         if self._drives is not None:
-            yield _line, _binned(read(releases, partial(gain_features, drives=self._drives)))
+            yield line, binned(read(releases, partial(gain_features, drives=self._drives)))
 
     def _drawn(self, signal: Array, N: Array, rng: np.random.Generator) -> list[Array]:
         pairs = min(max(_VALUES_DRAWN // signal.size, _FEWEST_PAIRS), _MOST_PAIRS)
@@ -212,38 +219,3 @@ def _in_turn(rows: Rows, releases: list[Array], view: View) -> Array:
     shares = [np.arange(k, len(rows), len(releases)) for k in range(len(releases))]
     features = np.vstack([view(x, rows[own]) for x, own in zip(releases, shares, strict=True)])
     return features[np.argsort(np.concatenate(shares))]
-
-
-def _binned(features: Array) -> Array:
-    """Each value's quantile, from 0 to `_BINS` - 1. Binning once serves every fold."""
-    edges = np.sort(features, axis=0)[np.arange(1, _BINS) * len(features) // _BINS - 1]
-    return np.asarray((features > edges[:, None]).sum(axis=0, dtype=np.uint8), float)
-
-
-def _sparse_line(known: Array, target: Array, unknown: Array) -> Array:
-    few = most_telling(known, target)
-    return _line(known[:, few], target, unknown[:, few])
-
-
-def _ridge(known: Array, target: Array, unknown: Array) -> Array:
-    centre = known.mean(axis=0)
-    known = known - centre
-    gram = known.T @ known
-    slopes = np.linalg.solve(gram + np.diag(_FIRM_RIDGE * gram.diagonal() + 1e-9), known.T @ target)
-    return np.asarray(target.mean() + (unknown - centre) @ slopes)
-
-
-def _line(known: Array, target: Array, unknown: Array) -> Array:
-    centre = known.mean(axis=0)
-    slopes = np.linalg.lstsq(known - centre, target)[0]
-    return np.asarray(target.mean() + (unknown - centre) @ slopes)
-
-
-def _score(learner: Learner, X: Array, q: Array, folds: Mask, tick: Callable[[], None]) -> float:
-    guess, truth = np.empty((2, len(q)))
-    for known, hidden in zip(~folds, folds, strict=True):
-        tick()
-        level = q[known].mean()
-        guess[hidden] = learner(X[known], q[known], X[hidden]) - level
-        truth[hidden] = q[hidden] - level
-    return float(np.maximum(guess @ truth, 0) ** 2 / max((guess @ guess) * (truth @ truth), 1e-12))
