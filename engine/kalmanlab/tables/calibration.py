@@ -18,7 +18,7 @@ _PRIOR = 0.01  # as a share of the rows; where fewer lie near a knot, it is bent
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
-def fitted_curves(signal: Array, noise_variance: Array, public: Array) -> Array:
+def bending_curves(signal: Array, noise_variance: Array, public: Array) -> Array:
     """For each column its knots, and what to add at each, as (public, 2, knots).
 
     Where the column's level drifts, the shape of its training values is mostly chance. So the

@@ -8,7 +8,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Rows
 from kalmanlab.progress import Progress, report
-from kalmanlab.tables.calibration import bent_moments, fitted_curves
+from kalmanlab.tables.calibration import bending_curves, bent_moments
 from kalmanlab.tables.columns import Mask
 from kalmanlab.tables.cover.layers import Known
 from kalmanlab.tables.forecast import expected_accuracy, training_accuracy
@@ -93,7 +93,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_PERSISTENCE * lasting.max(), quick.max())
     warm_ups, backcast = np.pad(np.full(len(_SHARES), warm_up), 1), _backcast(means) * (tau < level)
     reception = training.reception.at(rows)
-    curves = np.array([fitted_curves(*_released(each, means, tau), public) for each in weights])
+    curves = np.array([bending_curves(*_released(each, means, tau), public) for each in weights])
     rules = [
         Masking(tau, design, fade, backcast, reception.bridges, bends)
         for design, fade, bends in zip(weights, warm_ups, curves, strict=True)
