@@ -12,6 +12,7 @@ from kalmanlab.errors import InputError
 
 Array = NDArray[np.float64]
 Rows = NDArray[np.intp]  # positions in a table or a recording
+Mask = NDArray[np.bool_]
 Name = str | int  # of a column
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 

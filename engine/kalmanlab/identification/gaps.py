@@ -10,10 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import cho_solve_banded, cholesky_banded, lapack, solve_triangular
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.errors import InputError
 from kalmanlab.identification.recordings import interpolated
 from kalmanlab.identification.regression import Summary
@@ -25,7 +24,7 @@ _MOST_ROUNDS = 60
 _PATIENCE = 4
 
 
-def long_gaps(missing: NDArray[np.bool_], longest: int) -> NDArray[np.bool_]:
+def long_gaps(missing: Mask, longest: int) -> Mask:
     """The missing values that belong to a run of more than `longest` in their channel."""
     time = np.arange(len(missing))[:, None]
     before = np.maximum.accumulate(np.where(missing, -1, time))
@@ -94,7 +93,7 @@ class GapModel:
         unfilled[:lags] = missing[:lags]
         return np.where(missing & ~unfilled, z * self.scale, series)
 
-    def _precision(self, missing: NDArray[np.bool_]) -> Array:
+    def _precision(self, missing: Mask) -> Array:
         """The inverse covariance of the missing values, in LAPACK's lower band storage."""
         length, c, _ = self.weights.shape
         # sums[d, k] adds up the first k terms that link a value to one d steps later.

@@ -2,9 +2,8 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.identification.recordings import Recording, interpolated
 from kalmanlab.identification.regression import Summary
 from kalmanlab.identification.streaming import Evidence
@@ -61,7 +60,7 @@ def find_spikes(recordings: list[Recording], evidence: Evidence, *, unknown: int
     return [spikes[rare[spikes[:, 1]]] for spikes in found]
 
 
-def _confirmed(y: Array, errors: Array, suspect: NDArray[np.bool_], jump: Array) -> Rows:
+def _confirmed(y: Array, errors: Array, suspect: Mask, jump: Array) -> Rows:
     """The suspects that stand out from their neighbours: by `jump`, if the past is unknown."""
     rows, outputs = np.nonzero(suspect)
     y = np.pad(interpolated(y), ((_NEIGHBOURS, _NEIGHBOURS), (0, 0)), mode="reflect")

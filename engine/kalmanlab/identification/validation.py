@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from kalmanlab.checks import Array, as_count, as_series, frozen
+from kalmanlab.checks import Array, Mask, as_count, as_series, frozen
 from kalmanlab.display import Displayed
 from kalmanlab.doubts import warn
 from kalmanlab.errors import InputError, NumericalError
@@ -158,7 +158,7 @@ def _checked(system: System, y: ArrayLike, u: ArrayLike | None) -> Recording:
     return Recording(y, interpolated(u))
 
 
-def _above_rounding(residuals: Array, y: Array) -> NDArray[np.bool_]:
+def _above_rounding(residuals: Array, y: Array) -> Mask:
     """Whether each output's residuals are real. Rounding errors need not be white."""
     filled = interpolated(y)
     roughness = np.min(
@@ -176,7 +176,7 @@ def _normalised(series: Array) -> Array:
     return centred * varies / np.where(varies, length, 1)
 
 
-def _whiteness(autocorrelation: Array, seen: NDArray[np.bool_]) -> Array:
+def _whiteness(autocorrelation: Array, seen: Mask) -> Array:
     """The Ljung-Box test, with each lag weighted by the pairs of values that it has."""
     from scipy.special import chdtrc
 

@@ -10,10 +10,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack, solve_triangular
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.linalg import EPS
 
 # Windows folded at a time: enough for fast matrix products, and few enough to stay in cache.
@@ -51,7 +50,7 @@ def windows(series: Array, length: int) -> Array:
     return table.T
 
 
-def complete_windows(missing: NDArray[np.bool_], length: int) -> NDArray[np.bool_]:
+def complete_windows(missing: Mask, length: int) -> Mask:
     """For each window of `length` rows, whether none of its values is `missing`."""
     gaps = np.concatenate([[0], np.cumsum(missing.any(axis=1))])
     return gaps[length:] == gaps[:-length]

@@ -9,9 +9,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.linalg import psd_factor
 from kalmanlab.system import System, during, noise_covariance, padded
 
@@ -31,7 +30,7 @@ class Model(NamedTuple):
     dynamics: Array  # a row for each state: [Cᵀ, Aᵀ, readoutᵀ]
     drive: Array  # a row for each input, and one for the offsets: [Dᵀ, Bᵀ, 0]
     noise: Array  # a triangular root of [[R, Sᵀ], [S, Q]]: row i moves no variable before i
-    shared_noise: NDArray[np.bool_]  # whether each sensor's row moves any later variable
+    shared_noise: Mask  # whether each sensor's row moves any later variable
     units: Array  # the size of each state's unknown start; zero if it is known
     states: int
     outputs: int

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array, frozen
+from kalmanlab.checks import Array, Mask, frozen
 from kalmanlab.errors import NumericalError
 from kalmanlab.kalman.model import Belief, Model, Record, Work, workspace
 from kalmanlab.linalg import spectral_radius
@@ -138,7 +137,7 @@ class _Forward:
         return turn if len(turn) and _is_stable(model, self._work, seen) else _NO_TURN
 
 
-def _runs_worth_settling(model: Model, missing: NDArray[np.bool_]) -> list[list[int]]:
+def _runs_worth_settling(model: Model, missing: Mask) -> list[list[int]]:
     """Where the same channels stay missing for long, as [start, stop]."""
     size = model.states + model.outputs
     shortest = 2 * _FIRST_STRETCH + _COST_OF_SETTLING / (size + 4) ** 3
@@ -165,7 +164,7 @@ def _turn_onto(root: Array, next_root: Array, floor: Array) -> Array:
     return turn if np.abs(turn @ both[1] - both[0]).max() <= _SETTLED else _NO_TURN
 
 
-def _is_stable(model: Model, work: Work, seen: NDArray[np.bool_]) -> bool:
+def _is_stable(model: Model, work: Work, seen: Mask) -> bool:
     """A tiny covariance can look settled while it grows, and then its gain must not be kept."""
     p, stop = model.outputs, model.outputs + model.states
     error = model.dynamics[0, :, :stop].copy()

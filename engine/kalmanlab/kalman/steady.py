@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack, null_space, schur, solve_discrete_are
 
-from kalmanlab.checks import Array, frozen
+from kalmanlab.checks import Array, Mask, frozen
 from kalmanlab.display import Displayed
 from kalmanlab.errors import InputError, NumericalError
 from kalmanlab.linalg import (
@@ -83,7 +82,7 @@ class Part:
     deviation: Array  # the unit of each state of the whole system
     dropped: Array  # the modes left out, in those units
 
-    def misses(self, rows: Array) -> NDArray[np.bool_]:
+    def misses(self, rows: Array) -> Mask:
         """Which targets depend on a mode that was left out."""
         return np.linalg.norm(_unit_rows(rows * self.deviation) @ self.dropped, axis=1) > 1e-7
 

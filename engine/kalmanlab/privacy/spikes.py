@@ -3,9 +3,8 @@
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.kalman.steady import lyapunov_factor, visible_part
 from kalmanlab.kalman.tracking import OnlineFilter
 from kalmanlab.linalg import psd_factor, spectral_radius
@@ -24,7 +23,7 @@ class SpikeGuard:
     is absurd. Only the `watched` outputs are looked at, and none if the system varies in time.
     """
 
-    def __init__(self, system: System, watched: NDArray[np.bool_]) -> None:
+    def __init__(self, system: System, watched: Mask) -> None:
         self._watched = np.zeros(0, np.intp)
         if system.time_varying:
             return
@@ -42,7 +41,7 @@ class SpikeGuard:
             self._filter = OnlineFilter(loose, np.zeros((1, loose.states)))
             self._spread, self._code = np.sqrt(spread[k]), np.full(len(k), np.nan)
 
-    def spikes(self, y: Array, u: Array) -> NDArray[np.bool_]:
+    def spikes(self, y: Array, u: Array) -> Mask:
         """Which values of the next rows are spikes."""
         spikes = np.zeros(y.shape, bool)
         if not len(self._watched):

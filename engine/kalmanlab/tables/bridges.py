@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask, forward_filled
+from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.series import forward_filled
 
 USUAL_BRIDGE = 10  # rows. Longer, and a sensor could fail to cancel a change
 _ROUTINE = 0.95  # the share of a column's intervals that are its way of reporting, and no outage

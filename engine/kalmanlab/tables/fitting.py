@@ -8,34 +8,35 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab import doubts
-from kalmanlab.checks import Array, Name, Rows, as_number, require_table
+from kalmanlab.checks import Array, Mask, Name, Rows, as_number, require_table
 from kalmanlab.errors import InputError
 from kalmanlab.privacy import empty_release
 from kalmanlab.progress import Progress, report
 from kalmanlab.reading.arrangement import require_wide
 from kalmanlab.system import System
 from kalmanlab.tables.bridges import bridged
-from kalmanlab.tables.columns import Mask, Names, coding_notes, forward_filled, numbers, thinned
-from kalmanlab.tables.cover.layers import Known
+from kalmanlab.tables.columns import Names, coding_notes, numbers
+from kalmanlab.tables.design.adversaries import Columns
+from kalmanlab.tables.design.outages import Reception
+from kalmanlab.tables.design.search import Training, search
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
-from kalmanlab.tables.outages import Reception
-from kalmanlab.tables.patchy import filled_in, in_own_place, timeline
+from kalmanlab.tables.nuisance.removal import SideInformation
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
 from kalmanlab.tables.publishing.substitutes import learn_substitutes
 from kalmanlab.tables.response import driven_part, fit_response
-from kalmanlab.tables.search import Training, search
-from kalmanlab.tables.selection import forward_selection
-from kalmanlab.tables.training import (
+from kalmanlab.tables.series import forward_filled, subsampled
+from kalmanlab.tables.training.cells import (
     Cells,
     unmeasurable_sensors,
     usable_cells,
-    without_frozen_cells,
+    without_stuck_cells,
     without_wild_cells,
 )
-from kalmanlab.tables.training_times import training_times
-from kalmanlab.tables.vantages import Columns
+from kalmanlab.tables.training.holes import filled_in, is_logged, timeline
+from kalmanlab.tables.training.selection import forward_selection
+from kalmanlab.tables.training.times import training_times
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed, quoted
@@ -131,9 +132,9 @@ def fit_table(
     columns = tuple(dict.fromkeys(roles["sensors"] + roles["public"] + roles["private"]))
     names, width = columns + roles["inputs"], len(columns)
     tame, wild = without_wild_cells(numbers(table, names), names)
-    tame, frozen = without_frozen_cells(tame, names, roles)
-    doubts.warn(wild + frozen)
-    notes += coding_notes(table, names) + wild + frozen
+    tame, stuck = without_stuck_cells(tame, names, roles)
+    doubts.warn(wild + stuck)
+    notes += coding_notes(table, names) + wild + stuck
     timing, axis, steps = training_times(table, names + given["sensors"], notes)
     cells = usable_cells(tame, names, roles, axis, notes)
     used = rows_of(cells.pairs)
@@ -162,7 +163,7 @@ def fit_table(
     unread = unmeasurable_sensors(cells, names, roles, notes)
     clock = clock_features(table_seconds([table], timing.column))
     seen = [columns.index(name) for name in roles["public"] + roles["sensors"]]
-    known = Known(u, clock, driven[:, seen])
+    known = SideInformation(u, clock, driven[:, seen])
     training = _training(residual, driven, cells, steps, known, unread, columns, roles)
     if training.reception.has_outages:
         notes.append(
@@ -206,7 +207,7 @@ def _training(
     driven: Array,
     cells: Cells,
     steps: Rows,
-    known: Known,
+    known: SideInformation,
     unread: Mask,
     columns: tuple[Name, ...],
     roles: Roles,
@@ -224,7 +225,7 @@ def _training(
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
     noted = fresh[:, private][rows] & real[:, None]
     blocks = Columns(filled[:, public], read, filled[:, private], driven[:, public][rows], noted)
-    logged = in_own_place(rows)
+    logged = is_logged(rows)
     heard = (fresh[:, sensors][rows] & logged[:, None]) | ~read.any(axis=0)
     reception = Reception(heard, logged & fresh[:, public][rows].all(axis=1), bridges[sensors])
     shares = by_inputs[public], by_inputs[private]
@@ -248,7 +249,7 @@ def _within_limits(table: pd.DataFrame, roles: Roles, notes: list[str]) -> Roles
     if len(sensors) <= _MOST_SENSORS:
         return roles
     values = numbers(table, sensors + targets)
-    values = values[thinned(np.arange(len(values)), _SELECTION_ROWS)]
+    values = values[subsampled(np.arange(len(values)), _SELECTION_ROWS)]
     values[wild_cells(values)] = np.nan
     kept = tuple(sensors[k] for k in forward_selection(values, len(sensors), _MOST_SENSORS))
     notes.append(

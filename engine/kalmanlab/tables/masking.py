@@ -11,13 +11,12 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.linalg import psd_factor
 from kalmanlab.tables.bridges import rows_since
-from kalmanlab.tables.calibration import bent, resting_level
-from kalmanlab.tables.columns import forward_filled
+from kalmanlab.tables.calibration import calibrated, resting_level
+from kalmanlab.tables.series import forward_filled
 
-Mask = NDArray[np.bool_]
 Complex = NDArray[np.complex128]
 Noise = Callable[[int], Array]  # the next so many draws from one standard normal stream
 State = dict[str, Array]  # finite arrays, whose names and shapes never change
@@ -69,7 +68,7 @@ class Masking:
     warm_up: float
     backcast: Array  # (sensors, sensors, time constants)
     bridges: Array  # the rows for which each sensor may be silent before an outage begins
-    curves: Array  # by which every published value is `bent`
+    curves: Array  # by which every published value is `calibrated`
 
     @property
     def reads(self) -> Mask:
@@ -90,7 +89,7 @@ class Masking:
 
     @cached_property
     def _rest(self) -> Array:
-        """The level that is published as the training mean, once it is bent."""
+        """The level that is published as the training mean, once it is calibrated."""
         variance = noise_variance(self.weights[:, self._sensors :], self.time_constants)
         return resting_level(self.curves, variance)
 
@@ -129,7 +128,11 @@ class Masking:
             else:
                 out[rows] = self._release(state, filled[rows], noise_means[rows], decoys[rows])
             state["published"] = out[rows][-1]
-        return bent(self.curves, out), down, {name: value.copy() for name, value in state.items()}
+        return (
+            calibrated(self.curves, out),
+            down,
+            {name: value.copy() for name, value in state.items()},
+        )
 
     def _release(self, state: State, y: Array, noise_means: Array, decoys: Array) -> Array:
         """Rows that can be trusted. The entries of `state` are replaced."""

@@ -15,11 +15,11 @@ from kalmanlab.display import Displayed
 from kalmanlab.errors import InputError
 from kalmanlab.privacy import Release, empty_release
 from kalmanlab.progress import Progress, report, stage
+from kalmanlab.tables.cautions import cautions
 from kalmanlab.tables.columns import as_names, numbers
 from kalmanlab.tables.gaussian.design import design
 from kalmanlab.tables.gaussian.transmission import Transmission
 from kalmanlab.tables.masking import Rule, noise_sources
-from kalmanlab.tables.promise import cautions
 from kalmanlab.tables.publishing.guard import Guard, Limits, assumed_limits
 from kalmanlab.tables.publishing.pipeline import Pipeline
 from kalmanlab.tables.publishing.publisher import Publisher, publish_whole

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.tables.bridges import MOSTLY_FRESH
-from kalmanlab.tables.columns import Mask, thinned, time_folds, widening_edges, window_means
+from kalmanlab.tables.regression import time_folds
+from kalmanlab.tables.series import subsampled, widening_edges, window_means
 
 _LONGEST_RESPONSE = 512
 _RESPONSE_ROWS = 100_000
@@ -20,13 +21,13 @@ def fit_response(z: Array, u: Array, used: Mask, fresh: Mask) -> Array:
     inputs = u.shape[1]
     if not inputs:
         return np.zeros((1, z.shape[1], 0))
-    rows = thinned(np.flatnonzero(used), _RESPONSE_ROWS // inputs)
+    rows = subsampled(np.flatnonzero(used), _RESPONSE_ROWS // inputs)
     edges = widening_edges(12, int(np.clip(len(rows) // (20 * inputs), 1, _LONGEST_RESPONSE)))
     past = window_means(u, rows, 1 - edges[::-1])[:, ::-1]
     weights = np.empty((*past.shape[1:], z.shape[1]))
     for k, own in enumerate(fresh[rows].T):
-        is_patchy = _ROWS_PER_WEIGHT * past[0].size <= own.sum() < MOSTLY_FRESH * len(own)
-        at = own if is_patchy else slice(None)
+        is_sparse = _ROWS_PER_WEIGHT * past[0].size <= own.sum() < MOSTLY_FRESH * len(own)
+        at = own if is_sparse else slice(None)
         weights[..., k] = _slopes(past[at], z[rows[at], k])
     widths = np.diff(edges)
     return np.repeat(weights.mT / widths[:, None, None], widths, axis=0)

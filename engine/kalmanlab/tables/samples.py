@@ -3,13 +3,13 @@
 import numpy as np
 
 from kalmanlab.checks import Array
-from kalmanlab.tables.columns import z_scores
+from kalmanlab.tables.series import z_scores
 
-PERSISTENCES_PER_SAMPLE = 5  # the ratio in a first-order process
+CORRELATION_TIMES_PER_SAMPLE = 5  # the ratio in a first-order process
 _GAUSSIAN_KURTOSIS = 3
 
 
-def persistence(series: Array) -> int:
+def correlation_time(series: Array) -> int:
     """The lag at which a series' autocorrelation has fallen to 0.7."""
     from scipy.signal import correlate
 
@@ -21,4 +21,4 @@ def persistence(series: Array) -> int:
 def independent_samples(series: Array) -> float:
     """A few rare events are a few samples, however many quiet rows lie between them."""
     rarity = max(np.mean(z_scores(series) ** 4) / _GAUSSIAN_KURTOSIS, 1)
-    return float(len(series) / (PERSISTENCES_PER_SAMPLE * persistence(series) * rarity))
+    return float(len(series) / (CORRELATION_TIMES_PER_SAMPLE * correlation_time(series) * rarity))

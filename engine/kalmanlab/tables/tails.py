@@ -7,7 +7,7 @@ that variance, and a release that gives the ordinary rows away would then score 
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import z_scores
+from kalmanlab.tables.series import z_scores
 
 _LIKE_ITS_RANKS = 0.75  # a squared correlation. A Gaussian column has 0.95, a yes-or-no one 1
 _TAIL = 0.05  # of the rows, at each end

@@ -32,7 +32,7 @@ class Tradeoff(ArrayRecord):
     samples : (private,)
         How many independent samples of each column the training rows were worth.
     curves : (designs, public, 2, knots)
-        As in `Masking`. If there are none, nothing is bent.
+        As in `Masking`. If there are none, the release is not calibrated.
     """
 
     time_constants: Array

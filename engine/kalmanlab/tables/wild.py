@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask
+from kalmanlab.checks import Array, Mask
 
 # The gap to the other cells, in their ranges. Real peaks trail off, and leave no such gap.
 _GAP = 3

@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from kalmanlab.tables.audit.figures import Errors
 from kalmanlab.tables.audit.gaussian_mechanism import gaussian_epsilon
-from kalmanlab.tables.audit.rivals import Contest
+from kalmanlab.tables.audit.rivals import RivalComparison
 from kalmanlab.tables.audit.wording import on_rivals
 
 
@@ -32,7 +32,7 @@ def test_epsilon_is_below_the_classical_bound_and_has_its_limits():
 def rivals_of(public, secret, *, leak, accuracy, dated=True):
     """Against an attacker who can only scale the first column, so that leaks have a closed form."""
     truth = np.split(public, 2)
-    contest = Contest(
+    comparison = RivalComparison(
         truth,
         np.split(300.0 * np.arange(len(public)), 2) if dated else None,
         lambda seen, trees: np.corrcoef(np.vstack(seen)[:, 0], secret)[0, 1] ** 2,
@@ -41,7 +41,7 @@ def rivals_of(public, secret, *, leak, accuracy, dated=True):
             for k in range(public.shape[1])
         },
     )
-    found = contest.rivals(leak, accuracy, np.random.default_rng(0), (seen := []).append)
+    found = comparison.rivals(leak, accuracy, np.random.default_rng(0), (seen := []).append)
     assert (seen, seen[-1]) == (sorted(seen), 1)
     return {rival.name: rival for rival in found}
 

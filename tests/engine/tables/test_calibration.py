@@ -1,4 +1,4 @@
-"""The curve that bends a release, against closed forms and simulation."""
+"""The curve that calibrates a release, against closed forms and simulation."""
 
 import dataclasses
 import json
@@ -10,7 +10,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.storage import from_json, to_json
-from kalmanlab.tables.calibration import bending_curves, bent, bent_moments
+from kalmanlab.tables.calibration import calibrated, calibrated_moments, fit_calibration
 
 
 def straight(policy):
@@ -30,14 +30,14 @@ def meter(request):
 def test_a_gaussian_signal_is_shrunk_as_by_a_wiener_filter():
     signal = np.random.default_rng(0).normal(size=(4000, 2))
     noise, seen = np.array([0.25, 1.0]), np.linspace(-1.5, 1.5, 7)[:, None] * np.ones(2)
-    found = bent(bending_curves(signal, noise, signal), seen)
+    found = calibrated(fit_calibration(signal, noise, signal), seen)
     assert found == pytest.approx(seen / (1 + noise), abs=0.06)
 
 
 def test_a_switch_is_bent_along_a_hyperbolic_tangent():
     signal = np.resize([-1.0, 1.0], (4000, 1))
     seen = np.linspace(-1.5, 1.5, 13)[:, None]
-    found = bent(bending_curves(signal, np.array([0.5]), signal), seen)
+    found = calibrated(fit_calibration(signal, np.array([0.5]), signal), seen)
     assert found == pytest.approx(np.tanh(seen / 0.5), abs=0.04)
 
 
@@ -45,7 +45,7 @@ def test_a_drifting_level_is_bent_less_than_the_same_values_shuffled():
     rng = np.random.default_rng(0)
     drifting = np.repeat([-1.0, 1.0], 2000)[:, None]
     slow, quick = (
-        np.abs(bending_curves(each, np.array([0.1]), each)[0, 1]).mean()
+        np.abs(fit_calibration(each, np.array([0.1]), each)[0, 1]).mean()
         for each in (drifting, rng.permutation(drifting))
     )
     assert slow < quick / 2
@@ -54,16 +54,16 @@ def test_a_drifting_level_is_bent_less_than_the_same_values_shuffled():
 @pytest.mark.parametrize("seed", range(5))
 def test_an_exact_or_empty_release_is_not_bent(seed):
     public = np.random.default_rng(seed).lognormal(size=(500, 2))
-    assert not bending_curves(public, np.zeros(2), public)[:, 1].any()
-    assert bending_curves(0 * public, np.zeros(2), public)[:, 1] == pytest.approx(0, abs=1e-12)
+    assert not fit_calibration(public, np.zeros(2), public)[:, 1].any()
+    assert fit_calibration(0 * public, np.zeros(2), public)[:, 1] == pytest.approx(0, abs=1e-12)
 
 
 def test_the_moments_are_those_of_a_simulation():
     rng = np.random.default_rng(0)
     signal, noise = rng.exponential(size=(200, 2)), np.array([0.1, 0.4])
-    curves = bending_curves(signal, noise, signal)
-    draws = bent(curves, signal + np.sqrt(noise) * rng.normal(size=(20_000, 200, 2)))
-    mean, variance = bent_moments(curves, signal, noise)
+    curves = fit_calibration(signal, noise, signal)
+    draws = calibrated(curves, signal + np.sqrt(noise) * rng.normal(size=(20_000, 200, 2)))
+    mean, variance = calibrated_moments(curves, signal, noise)
     assert mean == pytest.approx(draws.mean(axis=0), abs=0.02)
     assert variance == pytest.approx(draws.var(axis=0), rel=0.1)
 

@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 import kalmanlab as kl
 from engine.tables.attacks import r_squared, wander
-from kalmanlab.tables.delays import find_delays
-from kalmanlab.tables.scorecard import _can_wait, _steepest
-from kalmanlab.tables.trials import LinearScores
+from kalmanlab.tables.design.scorecard import _can_wait, _steepest
+from kalmanlab.tables.design.trials import LinearScores
+from kalmanlab.tables.features.delays import find_delays
 
 TRAINING, ROWS = 10_000, 16_000
 BAND = butter(2, [1 / 6, 1 / 3], "bandpass", output="sos")  # periods of 6 to 12 rows

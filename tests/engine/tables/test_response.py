@@ -5,8 +5,8 @@ import pytest
 from scipy.signal import lfilter
 
 from engine.tables.attacks import wander
-from kalmanlab.tables.columns import z_scores
 from kalmanlab.tables.response import driven_part, fit_response
+from kalmanlab.tables.series import z_scores
 
 TRAINING, ROWS = 4000, 12_000
 

@@ -7,12 +7,12 @@ from scipy.optimize import approx_fprime, minimize
 from sklearn.linear_model import LinearRegression
 
 from engine.tables.attacks import wander
-from kalmanlab.tables.columns import centred_means
-from kalmanlab.tables.features import linear_features
+from kalmanlab.tables.design.leak_model import LeakModel, _bands, wander_covariance
+from kalmanlab.tables.design.trials import Trials, typical_noise
+from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.masking import running_means
-from kalmanlab.tables.samples import persistence
-from kalmanlab.tables.spectra import LeakModel, _bands, wander_covariance
-from kalmanlab.tables.trials import Trials, typical_noise
+from kalmanlab.tables.samples import correlation_time
+from kalmanlab.tables.series import centred_means
 
 TAU = np.array([1.0, 3, 10])
 
@@ -92,10 +92,10 @@ def test_slow_noise_alone_is_not_taken_for_a_leak_on_a_short_log():
     assert np.mean(scores) <= 0.025
 
 
-def test_persistence_is_that_of_a_first_order_process():
+def test_the_correlation_time_is_that_of_a_first_order_process():
     noise = np.random.default_rng(0).normal(size=(400_000, 1))
     series = running_means(noise, np.array([100.0]), np.zeros(1)).ravel()
-    assert persistence(series) == pytest.approx(-100 * np.log(0.7), rel=0.1)
+    assert correlation_time(series) == pytest.approx(-100 * np.log(0.7), rel=0.1)
 
 
 @pytest.mark.parametrize("lasting", [1, 4, 30])

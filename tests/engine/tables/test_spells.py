@@ -7,7 +7,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.spells import lasting_step, lone_spells
+from kalmanlab.tables.training.spells import lasting_step, lone_spells
 
 ROLES = {"sensors": "power", "public": "power", "private": "q"}
 ROWS = 4000

@@ -7,8 +7,8 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
+from kalmanlab.tables.design.trials import Trials
 from kalmanlab.tables.tails import unlike_its_ranks, with_clipped, with_ranks, worst_of_each
-from kalmanlab.tables.trials import Trials
 
 ROLES = {"sensors": "power", "public": "power", "private": "q"}
 FAR_VALUES = "A few far values hold much of the variance of 'q'"

@@ -6,9 +6,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.identification.greybox.objective import Objective, Point
 
 # A step moves the innovations by this much, which is about as many standard errors: far above
@@ -32,7 +31,7 @@ class Slopes(NamedTuple):
     steps: Array
     gradient: Array  # of the cost
     jacobian: Array  # of the innovations; its Gram matrix is near the Fisher information
-    blocked: NDArray[np.bool_]  # whether the way downhill is infeasible
+    blocked: Mask  # whether the way downhill is infeasible
 
 
 def first_steps(objective: Objective, point: Point) -> Array:
@@ -83,7 +82,7 @@ def slopes(objective: Objective, point: Point, steps: Array) -> Slopes:
 
 
 def curvature(
-    objective: Objective, point: Point, first: Slopes, free: NDArray[np.bool_]
+    objective: Objective, point: Point, first: Slopes, free: Mask
 ) -> tuple[Array, Array, Array]:
     """Steps (as columns) that span the free coordinates, and the gradient and Hessian in those.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.identification.greybox.differences import (
     EFFECT,
     change,
@@ -18,8 +18,6 @@ from kalmanlab.identification.greybox.differences import (
     walk,
 )
 from kalmanlab.identification.greybox.objective import Objective, Point
-
-Mask = NDArray[np.bool_]
 
 # Effects of unit length that cancel to within this are the same, up to the differences' error.
 _DEPENDENT = 2e-6

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import EXPECTED_ERRORS, InputError, NumericalError
 from kalmanlab.kalman.filtering import as_recording, kalman_filter
@@ -35,7 +35,7 @@ class Objective:
     """`model` turns coordinates into a system. Some are the logarithms of positive parameters."""
 
     model: Callable[[Array], System]
-    logarithmic: NDArray[np.bool_]
+    logarithmic: Mask
     y: Array
     u: Array
 

@@ -6,13 +6,12 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kalmanlab.checks import Array, as_number
+from kalmanlab.checks import Array, Mask, as_number
 from kalmanlab.doubts import collected_doubts, warn
 from kalmanlab.errors import InputError, NumericalError
 from kalmanlab.identification.greybox.differences import EFFECT, first_steps, slopes
 from kalmanlab.identification.greybox.information import (
     NOT_CONVERGED,
-    Mask,
     covariance,
     dependence,
     joined,

@@ -4,10 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.identification.refinement.predictor import Predictor
 from kalmanlab.identification.refinement.sample import Sample
 from kalmanlab.linalg import spectral_radius
@@ -41,7 +40,7 @@ class Limits:
     feedthrough: bool = True
     largest_radius: float = 1.0  # of a stable model
 
-    def free(self, model: Predictor, part: Part, sample: Sample) -> NDArray[np.bool_]:
+    def free(self, model: Predictor, part: Part, sample: Sample) -> Mask:
         """Which entries of the model's matrix may change."""
         n, constant = model.order, model.constant
         free = np.zeros(model.matrix.shape, bool)

@@ -5,9 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.identification.recordings import Delays, Recording, interpolated
 from kalmanlab.identification.regression import Summary
 from kalmanlab.identification.response import spread
@@ -36,7 +35,7 @@ class Sample:
     y: Array
     u: Array
     firsts: Rows
-    counted: NDArray[np.bool_]
+    counted: Mask
     at_rest: bool
     y_level: Array
     y_scale: Array
@@ -68,7 +67,7 @@ class Sample:
         return np.repeat(self.firsts, np.diff([*self.firsts, len(self)]))
 
     @cached_property
-    def scored(self) -> NDArray[np.bool_]:
+    def scored(self) -> Mask:
         """Which values of y were measured, and count."""
         return self.counted[:, None] & ~np.isnan(self.y)
 

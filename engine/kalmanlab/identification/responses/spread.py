@@ -11,9 +11,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.errors import InputError
 from kalmanlab.identification.refinement.checking import started
 from kalmanlab.identification.refinement.constraints import within
@@ -132,7 +131,7 @@ def _deviations(model: Predictor, problem: Problem, progress: Progress) -> tuple
     return _unit_steps(_whitened(slopes, errors, taps, rows)[0])[0], freedom
 
 
-def _unit_steps(slopes: Array) -> tuple[Array, NDArray[np.bool_]]:
+def _unit_steps(slopes: Array) -> tuple[Array, Mask]:
     """Steps that each move the whitened errors by 1, and whether the data says anything of each."""
     information = slopes @ slopes.T
     size = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), 1))

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kalmanlab.checks import Array, Seed, as_array, as_count, as_number, frozen
+from kalmanlab.checks import Array, Mask, Seed, as_array, as_count, as_number, frozen
 from kalmanlab.display import Displayed
 from kalmanlab.errors import InputError
 from kalmanlab.linalg import gram
@@ -136,7 +136,7 @@ class Sweep(Displayed):
     _last_compression: Callable[[int], Array] = field(repr=False)  # for a setting's flat index
 
     @cached_property
-    def diverges(self) -> NDArray[np.bool_]:
+    def diverges(self) -> Mask:
         """For each setting, whether a variance would grow without limit."""
         return frozen(diverging(self._recursion).reshape(self.public_variance.shape))
 

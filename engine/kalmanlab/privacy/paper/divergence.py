@@ -1,15 +1,14 @@
 """Whether the paper's recursion, left to run, would lose track of the state."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.linalg import gram, psd_factor, spectral_radius
 from kalmanlab.privacy.paper.recursion import Recursion
 from kalmanlab.privacy.paper.sensors import at
 
 
-def diverging(recursion: Recursion) -> NDArray[np.bool_]:
+def diverging(recursion: Recursion) -> Mask:
     """For each setting, whether further steps would drive some variance to infinity.
 
     The recursion runs for a stretch; then the receiver's error dynamics over that stretch are
@@ -38,7 +37,7 @@ def diverging(recursion: Recursion) -> NDArray[np.bool_]:
     return verdict | (undecided & (rises >= 8))
 
 
-def _stretch(recursion: Recursion, prior: Array) -> tuple[Array, Array, Array, NDArray[np.bool_]]:
+def _stretch(recursion: Recursion, prior: Array) -> tuple[Array, Array, Array, Mask]:
     """Run about 20 steps, and sum them up as P → transition P transitionᵀ + noise."""
     identity = np.eye(prior.shape[-1])
     transition, noise = np.broadcast_to(identity, prior.shape), np.zeros(prior.shape)

@@ -24,7 +24,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.linalg import EPS, gram, psd_factor
 from kalmanlab.privacy.paper.sensors import ZERO, at, in_time, reduced_sensors
 from kalmanlab.system import System, during
@@ -47,8 +47,8 @@ class Step:
     spectrum: Array  # W's eigenvalues
     positive: Counts  # how many of them are above zero
     harmless: Counts  # how many directions come before the first that only costs privacy
-    released: NDArray[np.bool_]  # which directions are among the first M
-    saturated: NDArray[np.bool_]  # whether a deviation has passed the ceiling
+    released: Mask  # which directions are among the first M
+    saturated: Mask  # whether a deviation has passed the ceiling
 
     @property
     def gain(self) -> Array:
@@ -153,7 +153,7 @@ class Recursion:
         return columns * np.sign(columns[np.abs(columns).argmax(axis=0), np.arange(self.M[run])])
 
     def _ranked(
-        self, t: int, values: Array, U: Array, G: Array, informative: NDArray[np.bool_]
+        self, t: int, values: Array, U: Array, G: Array, informative: Mask
     ) -> tuple[Array, Array, Counts, Counts]:
         """W's eigenpairs in the order of release, and how many are positive and how many blank."""
         weight, (most_positive, most_negative) = at(self.weight, t), at(self.inertia, t)
@@ -176,9 +176,7 @@ class Recursion:
         return values[runs, order], U.mT[runs, order].mT, positive.sum(axis=1), blank.sum(axis=1)
 
 
-def _with_coupled(
-    left: Array, informative: NDArray[np.bool_], coupling: Array
-) -> tuple[Array, NDArray[np.bool_]]:
+def _with_coupled(left: Array, informative: Mask, coupling: Array) -> tuple[Array, Mask]:
     """Split the directions that miss the state into those that tell of w, and blank ones."""
     left, informative = left.copy(), informative.copy()
     size = np.linalg.norm(coupling, axis=1, keepdims=True)

@@ -17,7 +17,7 @@ from kalmanlab.simulation import simulate
 from kalmanlab.storage import from_json
 from kalmanlab.system import System, require_constant
 from kalmanlab.tables import Policy, read_table
-from kalmanlab.tables.columns import thinned
+from kalmanlab.tables.series import subsampled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,7 +111,7 @@ def roles_in(policy: Policy) -> dict[Any, str]:
 def guess_roles(table: pd.DataFrame, time: Any) -> dict[Any, str]:
     """A role for each column of numbers. Where names give no hint, the input comes first."""
     numeric = [name for name, kind in table.dtypes.items() if kind.kind in "fiub" and name != time]
-    sample = table.iloc[thinned(np.arange(len(table)), _SAMPLE_ROWS)]
+    sample = table.iloc[subsampled(np.arange(len(table)), _SAMPLE_ROWS)]
     varying = [name for name in numeric if sample[name].max() > sample[name].min()]
     sensitive = [name for name in varying if _PRIVATE_NAME.search(str(name))]
     private = sensitive[:1]

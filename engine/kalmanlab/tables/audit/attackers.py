@@ -8,28 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.progress import Progress, report, stage
+from kalmanlab.tables.audit.evidence import Evidence, prepared
 from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.sight import Sight, prepared
-from kalmanlab.tables.columns import thinned, window_means
-from kalmanlab.tables.delays import delayed_features, find_delays
-from kalmanlab.tables.features import (
-    boosted_trees,
-    linear_features,
-    rectified_features,
-    shape_features,
-)
-from kalmanlab.tables.masking import Mask
-from kalmanlab.tables.textures import (
+from kalmanlab.tables.features.delays import delayed_features, find_delays
+from kalmanlab.tables.features.textures import (
+    envelope_delays,
+    envelope_features,
     loudness_features,
-    most_telling,
     pattern_features,
-    rhythm_delays,
-    rhythm_features,
-    tone_features,
+    spectrogram_features,
 )
+from kalmanlab.tables.features.windows import linear_features, rectified_features, shape_features
+from kalmanlab.tables.regression import most_correlated
+from kalmanlab.tables.series import subsampled, window_means
+from kalmanlab.tables.trees import boosted_trees
 from kalmanlab.words import listed
 
 # Single lags find a leak at an exact delay, which a window's mean would blur. But they are costly.
@@ -46,7 +41,7 @@ _FOREST = {"n_estimators": 30, "min_samples_leaf": 4, "random_state": 0}
 _FOREST_ROWS = 3000
 _FOREST_FEATURES = 20  # tried at each split: a third of one channel's
 _HARMONICS = np.arange(1, 7)  # of the day, down to four hours
-_UNCOVERED = ", after taking out the series' cycle, response to inputs or large jumps"
+_WITHOUT_NUISANCE = ", after taking out the series' cycle, response to inputs or large jumps"
 
 
 class _Guess(NamedTuple):
@@ -62,20 +57,24 @@ def attack(
     seen: Sequence[Array],
     clock: Array | None = None,
     *,
-    sight: Sight | None = None,
+    evidence: Evidence | None = None,
     trees: bool = True,
     progress: Progress | None = None,
 ) -> Attack:
     """The best attacks by someone who sees each block's (rows, channels), and perhaps its clock.
 
-    With a `sight` of the same series, they are tried without its cover too. The best is chosen by
-    its score, which flatters the attacker: the safe side to err on.
+    Given the same series as `evidence`, they are tried without its nuisance signals too. The best
+    is chosen by its score, which flatters the attacker: the safe side to err on.
     """
     forms = [secret] if secret.by_rank is None else [secret, secret.by_rank]
     tries = [(form, seen, "") for form in forms]
-    if sight is not None:
+    if evidence is not None:
         tick = partial(report, progress, 0.0)
-        tries += [(form, view, _UNCOVERED) for form in forms for view in sight.bare(form, tick)]
+        tries += [
+            (form, view, _WITHOUT_NUISANCE)
+            for form in forms
+            for view in evidence.adjusted(form, tick)
+        ]
     attacks = []
     for k, (form, series, how) in enumerate(tries):
         part = stage(progress, k / len(tries), (k + 1) / len(tries))
@@ -119,9 +118,11 @@ def _attack(
         linear += _at_delays(secret, series, tick)
         if trees:
             nonlinear += [
-                _on_rhythm(secret, series, read(rectified_features), tick),
+                _on_envelope(secret, series, read(rectified_features), tick),
                 _on_texture(secret, "the pattern of the swings", read(pattern_features), tick),
-                _on_texture(secret, "the most telling tones", read(tone_features), tick, few=True),
+                _on_texture(
+                    secret, "the most telling tones", read(spectrogram_features), tick, few=True
+                ),
             ]
     return _scored(secret, linear, nonlinear)
 
@@ -134,7 +135,7 @@ def clock_alone(secret: Secret, clock: Array | None, progress: Progress | None) 
 
 def with_clock(
     secret: Secret,
-    sight: Sight,
+    evidence: Evidence,
     clock: Array | None,
     without: Attack,
     alone: float | None,
@@ -143,7 +144,7 @@ def with_clock(
     """The best R² from the clock and what gave `without`. Whoever has both can ignore either."""
     if alone is None:
         return None
-    both = attack(secret, sight.plain, clock, sight=sight, progress=progress)
+    both = attack(secret, evidence.plain, clock, evidence=evidence, progress=progress)
     return max(both.best, without.best, alone)
 
 
@@ -215,14 +216,14 @@ def _at_delays(secret: Secret, series: list[Array], tick: Callable[[], None]) ->
         yield _Guess(f"{name}, {secret.labels}", guess, secret.means())
 
 
-def _on_rhythm(
+def _on_envelope(
     secret: Secret, series: list[Array], beside: Array, tick: Callable[[], None]
 ) -> _Guess:
     def learn(known: Mask, hidden: Mask) -> Array:
         tick()
-        delays = rhythm_delays(np.vstack(series), secret.rows[known], secret.values[known, None])
-        rhythm = map(partial(rhythm_features, delays=delays), series, secret.rows_by_block)
-        features = np.hstack([beside, np.vstack([*rhythm])])
+        delays = envelope_delays(np.vstack(series), secret.rows[known], secret.values[known, None])
+        envelope = map(partial(envelope_features, delays=delays), series, secret.rows_by_block)
+        features = np.hstack([beside, np.vstack([*envelope])])
         return _ridge(secret, tick, features, known, hidden, _HEAVY)[:, 0]
 
     name = f"ridge regression on when the series is loud, {secret.labels}"
@@ -233,7 +234,7 @@ def _on_texture(
     secret: Secret, view: str, features: Array, tick: Callable[[], None], *, few: bool = False
 ) -> _Guess:
     def learn(known: Mask, hidden: Mask) -> Array:
-        used = most_telling(features[known], secret.values[known]) if few else slice(None)
+        used = most_correlated(features[known], secret.values[known]) if few else slice(None)
         return _ridge(secret, tick, features[:, used], known, hidden, _FIRM)[:, 0]
 
     name = f"ridge regression on {view}, {secret.labels}"
@@ -250,7 +251,7 @@ def _trees(secret: Secret, features: Array, tick: Callable[[], None]) -> Iterato
 
     def forest(known: Mask, hidden: Mask) -> Array:
         tick()
-        rows = thinned(np.flatnonzero(known), _FOREST_ROWS)
+        rows = subsampled(np.flatnonzero(known), _FOREST_ROWS)
         trees = ExtraTreesRegressor(max_features=_FOREST_FEATURES, **_FOREST)
         return trees.fit(features[rows], secret.values[rows]).predict(features[hidden])
 

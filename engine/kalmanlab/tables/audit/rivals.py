@@ -14,8 +14,8 @@ from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.figures import SLACK, TIE, Errors, Guarantee, Rival
 from kalmanlab.tables.audit.gaussian_mechanism import gaussian_epsilon
 from kalmanlab.tables.audit.wording import with_unit
-from kalmanlab.tables.columns import forward_filled
 from kalmanlab.tables.masking import running_means
+from kalmanlab.tables.series import forward_filled
 from kalmanlab.tables.wall_clock import DAY
 from kalmanlab.words import listed, number
 
@@ -32,7 +32,7 @@ _DELTA = 1e-6  # well below one in the number of rows that an audit reads
 
 
 @dataclass(frozen=True, eq=False)
-class Contest:
+class RivalComparison:
     """The true public columns of both blocks, and the audit's own measures to score a rival by.
 
     `leak(published, trees)` is the highest R² of an attack, and `errors(estimate)` scores the

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import thinned
-from kalmanlab.tables.masking import Mask
+from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.series import subsampled
 from kalmanlab.tables.tails import percentiles, unlike_its_ranks
 
 # Of each block. Rows that follow each other are so alike that more add only time.
@@ -87,7 +86,7 @@ class Secret:
 
 
 def _usable(truth: Array, most: int = _MOST_ROWS) -> Rows:
-    return thinned(np.flatnonzero(~np.isnan(truth)), most)
+    return subsampled(np.flatnonzero(~np.isnan(truth)), most)
 
 
 def _dealt(rows: Rows, folds: Rows) -> Rows:

@@ -12,11 +12,11 @@ from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.attackers import attack, clock_alone, with_clock
+from kalmanlab.tables.audit.evidence import Evidence
 from kalmanlab.tables.audit.figures import Leak
 from kalmanlab.tables.audit.pairing import paired
 from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.sight import Sight
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
 from kalmanlab.tables.wall_clock import DAY, clock_features, holds_dates, local_seconds
@@ -90,14 +90,14 @@ def audit_series(
 
     clock, leaks = clock_features(None if seconds is None else [seconds[rows]]), {}
     report(progress, 0.0)
-    sight = Sight([values[rows]], [np.empty((len(rows), 0))], clock)
+    evidence = Evidence([values[rows]], [np.empty((len(rows), 0))], clock)
     for k, (name, secret) in enumerate(hidden.items()):
         if not secret.varies:
             raise InputError(f"The private column {quoted(name)} never changes; expected a secret")
         part = stage(progress, k / count, (k + 1) / count)
-        release = attack(secret, sight.plain, sight=sight, progress=stage(part, 0, 0.4))
+        release = attack(secret, evidence.plain, evidence=evidence, progress=stage(part, 0, 0.4))
         alone = clock_alone(secret, clock, stage(part, 0.4, 0.6))
-        both = with_clock(secret, sight, clock, release, alone, stage(part, 0.6, 1))
+        both = with_clock(secret, evidence, clock, release, alone, stage(part, 0.6, 1))
         leaks[name] = Leak(release, alone, both)
         report(progress, (k + 1) / count)
     return SeriesAudit(leaks, len(rows), tuple(notes))

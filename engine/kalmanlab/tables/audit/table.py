@@ -13,11 +13,11 @@ from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.attackers import attack, clock_alone, with_clock
+from kalmanlab.tables.audit.evidence import Evidence
 from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival, Utility
 from kalmanlab.tables.audit.results import TableAudit
-from kalmanlab.tables.audit.rivals import Blocks, Contest
+from kalmanlab.tables.audit.rivals import Blocks, RivalComparison
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.audit.sight import Sight
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
@@ -169,13 +169,13 @@ class Auditor:
         own = stage(progress, 0, 0.5 if rivals else 1)
         released, attacks, faults = self._trial(policy, stage(own, 0, 0.2))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
-        sight, private = Sight(released, self._inputs, self._clock), {}
+        evidence, private = Evidence(released, self._inputs, self._clock), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(stage(own, 0.8, 1), k)
             private[name] = Exposure(
                 release=attacks[k],
                 clock_alone=alone[k],
-                with_clock=with_clock(secret, sight, self._clock, attacks[k], alone[k], part),
+                with_clock=with_clock(secret, evidence, self._clock, attacks[k], alone[k], part),
                 promised=policy.promised_private[name],
                 promised_range=policy.private_range[name],
                 all_sensors=all_sensors[k],
@@ -205,11 +205,11 @@ class Auditor:
             report(progress, done := share)
 
         def leak_of(seen: Blocks, trees: bool) -> float:
-            # The contest moves the bar, and an attack only gives the chance to cancel.
+            # The comparison moves the bar, and an attack only gives the chance to cancel.
             return max(each.best for each in self._attacks(seen, lambda _: advance(done), trees))
 
-        contest = Contest(self._public, self._seconds, leak_of, self._errors)
-        return contest.rivals(leak, accuracy, generator(self._seed + 1), advance)
+        comparison = RivalComparison(self._public, self._seconds, leak_of, self._errors)
+        return comparison.rivals(leak, accuracy, generator(self._seed + 1), advance)
 
     def _baseline(self, progress: Progress) -> _Baseline:
         if self._known_baseline is None:
@@ -240,9 +240,15 @@ class Auditor:
 
     def _attacks(self, seen: Blocks, progress: Progress | None, trees: bool = True) -> list[Attack]:
         """One attack on each private column, by someone who sees these and the inputs."""
-        sight = Sight(seen, self._inputs, self._clock)
+        evidence = Evidence(seen, self._inputs, self._clock)
         return [
-            attack(secret, sight.plain, sight=sight, trees=trees, progress=self._share(progress, k))
+            attack(
+                secret,
+                evidence.plain,
+                evidence=evidence,
+                trees=trees,
+                progress=self._share(progress, k),
+            )
             for k, secret in enumerate(self._secrets.values())
         ]
 

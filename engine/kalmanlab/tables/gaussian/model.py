@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.linalg import gram
-from kalmanlab.tables.columns import Mask, forward_filled
+from kalmanlab.tables.series import forward_filled
 
 _MEMORY_STEPS = 20  # the time constant of the running means in the state
 _ROWS_PER_STATE = 50  # fewer than this, and the running means would be fitted to noise

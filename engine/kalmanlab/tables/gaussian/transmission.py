@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Mask
 from kalmanlab.kalman.model import Belief
 from kalmanlab.kalman.tracking import OnlineFilter
 from kalmanlab.linalg import psd_factor
 from kalmanlab.privacy import Release
 from kalmanlab.privacy.models import widened
 from kalmanlab.privacy.release import encoder_of, model_of
-from kalmanlab.tables.masking import Mask, Noise, State
+from kalmanlab.tables.masking import Noise, State
 
 
 class Transmission:

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name, Rows
+from kalmanlab.checks import Array, Mask, Name, Rows
 from kalmanlab.tables.bridges import USUAL_BRIDGE, rows_since
-from kalmanlab.tables.columns import Mask, forward_filled
 from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.records import ArrayRecord
+from kalmanlab.tables.series import forward_filled
 
 _MARGIN = 2  # training ranges past either end: room for another season, but not for a code
 _RUN_FACTOR = 4  # times the longest run of one value in training

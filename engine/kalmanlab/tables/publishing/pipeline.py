@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name, Rows
-from kalmanlab.tables.columns import Mask, forward_filled
+from kalmanlab.checks import Array, Mask, Name, Rows
 from kalmanlab.tables.masking import Noise, Rule, State
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.guard import Guard
 from kalmanlab.tables.publishing.substitutes import Substitutes
 from kalmanlab.tables.publishing.timeline import Timing
 from kalmanlab.tables.response import driven_part
+from kalmanlab.tables.series import forward_filled
 
 BLOCK = 2**12  # steps at once: enough to hide Python's overhead, and a few megabytes at most
 

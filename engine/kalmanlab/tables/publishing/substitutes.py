@@ -11,9 +11,9 @@ import numpy as np
 
 from kalmanlab.checks import Array
 from kalmanlab.errors import InputError
-from kalmanlab.tables.columns import forward_filled
 from kalmanlab.tables.masking import State, mixed, running_means
 from kalmanlab.tables.records import ArrayRecord
+from kalmanlab.tables.series import forward_filled
 
 _RIDGE = 0.03  # of a column's variance. Neighbouring running means are nearly collinear
 _SHORTEST_REST = 30  # rows. In a log with only shorter ones, a longer one is still no news

@@ -1,4 +1,4 @@
-"""What an attacker has before them: the series as given, and the same without its cover."""
+"""What an attacker has before them: the series as given, and without nuisance signals."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,25 +7,28 @@ import numpy as np
 from kalmanlab.checks import Array, Rows
 from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.columns import explained, forward_filled, interpolated
-from kalmanlab.tables.cover.jumps import without_jumps
-from kalmanlab.tables.cover.layers import Known, Uncovered, uncovered
-from kalmanlab.tables.features import linear_features
+from kalmanlab.tables.features.windows import linear_features
+from kalmanlab.tables.nuisance.jumps import without_jumps
+from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
+from kalmanlab.tables.regression import explained
+from kalmanlab.tables.series import forward_filled, interpolated
 from kalmanlab.tables.wild import wild_cells
 
 _MOST_CHANNELS = 16  # to bound the cost
 
 
-class Sight:
+class Evidence:
     """Each block's (rows, channels) of a series, and of the inputs. `plain` has them together."""
 
     def __init__(self, seen: Sequence[Array], inputs: Sequence[Array], clock: Array | None) -> None:
         self.plain = [np.hstack(parts) for parts in zip(seen, inputs, strict=True)]
-        self._series, given = (_standardised(_tame(np.vstack(each))) for each in (seen, inputs))
-        self._known = Known(forward_filled(given), clock)
-        self._layers: dict[tuple[int, ...], list[Uncovered]] = {}
+        self._series, given = (
+            _standardised(_without_wild(np.vstack(each))) for each in (seen, inputs)
+        )
+        self._known = SideInformation(forward_filled(given), clock)
+        self._layers: dict[tuple[int, ...], list[Adjusted]] = {}
 
-    def bare(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
+    def adjusted(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
         """Like `plain`, less the inputs' effect and jumps, and less the cycle too.
 
         Each is given only if it clearly tells more than those before it.
@@ -43,12 +46,12 @@ class Sight:
         channels = _strongest(self._series, secret)
         series, views, least = self._series[:, channels], [], None
         if (key := tuple(channels)) not in self._layers:
-            self._layers[key] = uncovered(series, len(channels), self._known)
+            self._layers[key] = without_nuisance(series, len(channels), self._known)
         for layer in self._layers[key]:
-            calm = without_jumps(layer.columns, len(channels), fit)
-            if layer.changed or calm is not None:
+            jumpless = without_jumps(layer.columns, len(channels), fit)
+            if layer.changed or jumpless is not None:
                 least = fit(interpolated(series)) + SLACK if least is None else least
-                left = layer.columns if calm is None else calm
+                left = layer.columns if jumpless is None else jumpless
                 if (found := fit(left)) > least:
                     views.append(blocks(left))
                     least = found + SLACK
@@ -60,7 +63,7 @@ def prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
     series = np.vstack(seen)
     if not series.size:
         return list(seen)
-    missing, series = np.isnan(series), _tame(series)
+    missing, series = np.isnan(series), _without_wild(series)
     flags = np.hstack([missing, np.isnan(series) & ~missing])
     series = _standardised(np.hstack([series, flags[:, flags.any(axis=0)]]))
     return [*map(forward_filled, _split(series[:, _strongest(series, secret)], secret))]
@@ -72,7 +75,7 @@ def _strongest(series: Array, secret: Secret) -> Rows:
     return np.sort(np.argsort(-strength)[:_MOST_CHANNELS])
 
 
-def _tame(series: Array) -> Array:
+def _without_wild(series: Array) -> Array:
     """One wild cell would squash every other value, and the attacks would fail for that alone."""
     return np.where(wild_cells(series), np.nan, series)
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import residuals, window_means
-from kalmanlab.tables.features import REACH, linear_features
+from kalmanlab.tables.features.windows import REACH, linear_features
+from kalmanlab.tables.regression import residuals
 from kalmanlab.tables.samples import independent_samples
+from kalmanlab.tables.series import window_means
 
 _MOST_DELAYS = 4
 _SIDE = np.array([1, 2, 3, 5, 8, 14, 24, 41, 70])

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.bridges import rows_since
-from kalmanlab.tables.columns import Mask, interpolated
 from kalmanlab.tables.masking import Masking
+from kalmanlab.tables.series import interpolated
 
 _REPLAYED_ROWS = 10_000  # the last ones. Each outage is a step in Python, so more would be slow
 _REPLAYED_EVERY = 9  # rules

@@ -21,7 +21,7 @@ import numpy as np
 from kalmanlab.checks import Array
 from kalmanlab.linalg import correlation
 from kalmanlab.tables.masking import Complex, frequency_response, noise_covariance, noise_sources
-from kalmanlab.tables.samples import persistence
+from kalmanlab.tables.samples import correlation_time
 
 _BLOCKS = 6  # of time, between which a covariance's spread is measured
 _SPREAD = 1.0  # the weight of that spread, which at 1 is an attacker who refits in each block
@@ -51,7 +51,7 @@ class LeakModel:
     each public column from its own sensor, if it has one. Noise is added at each time constant but
     the last, which is the level's. A private column also counts once more at each of the `delays`,
     where its phase would turn so fast within a band that the covariance vanished. `seen` is
-    what the attacker has left of `means` and `public`, after taking out their cover.
+    what the attacker has left of `means` and `public`, after taking out nuisance signals.
     """
 
     def __init__(
@@ -85,9 +85,9 @@ class LeakModel:
         self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, paths.shape[1])
         self._scales = scales
         self._unused = ~features.any(axis=0)
-        loudness = _told_by_loudness(seen_public, private)
-        self._charges = (_OPEN_BAND + _LOUDNESS * loudness) / _OVERLAP
-        self._charges[0] += _OPEN_LEVEL
+        loudness = _leak_by_loudness(seen_public, private)
+        self._penalties = (_OPEN_BAND + _LOUDNESS * loudness) / _OVERLAP
+        self._penalties[0] += _OPEN_LEVEL
         self._lowest_frequencies = np.array([band.start for band in _bands(rows // 2 + 1)]) / rows
 
     @property
@@ -118,9 +118,9 @@ class LeakModel:
             last_two = np.array([last_two[1] if k else x, x])
             yield self._weights(x)
 
-    def charge_more_for_quick_bands(self, periods: Array) -> None:
+    def penalise_quick_bands(self, periods: Array) -> None:
         """Make the next `designs` mask more of the bands under each private column's period."""
-        self._charges[np.outer(self._lowest_frequencies, periods) > 1] *= _DEARER
+        self._penalties[np.outer(self._lowest_frequencies, periods) > 1] *= _DEARER
 
     def _fear_drift(self, drift: float, signals: Array) -> None:
         """Change to the coordinates whose cost counts this drift, and move `signals` to them."""
@@ -165,13 +165,15 @@ class LeakModel:
         # it would count without bound. It is taken one channel at a time.
         alone = cross / power.diagonal(axis1=1, axis2=2)[..., None]
         gains, share = np.where(self._feared, alone, inverse @ cross), inverse @ signal
-        explained = (cross.conj() * gains).real.sum(axis=(0, 1)).reshape(self._charges.shape[1], -1)
-        leak = explained.sum(axis=1) + np.einsum("bq,bii->q", self._charges, share).real + 1e-12
+        explained = (
+            (cross.conj() * gains).real.sum(axis=(0, 1)).reshape(self._penalties.shape[1], -1)
+        )
+        leak = explained.sum(axis=1) + np.einsum("bq,bii->q", self._penalties, share).real + 1e-12
         if target is None:
             return leak, W, N
         prices = 2 * _STIFFNESS * k * target * np.maximum(np.log(leak / target), 0) / leak
         priced = gains * np.repeat(prices, explained.shape[1])
-        charge = (self._charges @ prices)[:, None, None]
+        charge = (self._penalties @ prices)[:, None, None]
         by_power = (priced * ~self._feared) @ gains.conj().mT + charge * share @ inverse
         by_power += np.eye(k) * ((priced * self._feared) @ gains.conj().mT)
         by_signal = priced.conj() @ self._cross.mT + (charge * inverse - by_power) @ WG
@@ -237,7 +239,7 @@ def _bands(frequencies: int) -> list[slice]:
     return [*map(slice, edges, edges[_OVERLAP:])]
 
 
-def _told_by_loudness(public: Array, private: Array) -> Array:
+def _leak_by_loudness(public: Array, private: Array) -> Array:
     """The most that a public column's envelope explains beyond chance, as (bands, private)."""
     from scipy import fft
     from scipy.ndimage import uniform_filter1d
@@ -245,7 +247,7 @@ def _told_by_loudness(public: Array, private: Array) -> Array:
 
     rows = len(public)
     X = fft.rfft(public - np.linspace(public[0], public[-1], rows), axis=0)
-    windows, told = [*map(persistence, private.T)], []
+    windows, told = [*map(correlation_time, private.T)], []
     for band in _bands(len(X)):
         envelope = np.abs(fft.ifft(X[band], rows, axis=0))
         for q, window in zip(private.T, windows, strict=True):

@@ -1,6 +1,6 @@
 """What an attacker reads off the quick swings of a series, which no linear filter of it shows.
 
-A series is as in `features`, and is standardised.
+A series is as in `windows`, and is standardised.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,18 +9,17 @@ from itertools import pairwise
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import centred_means
-from kalmanlab.tables.delays import delayed_features, find_delays
+from kalmanlab.tables.features.delays import delayed_features, find_delays
+from kalmanlab.tables.series import centred_means
 
 # Widths of centred means: those whose differences are bands, and those that give their loudness.
 _BAND_EDGES = (1, 3, 9, 27, 81)
 _LOUD = (11, 33, 99, 297)
-_RHYTHM_EDGES = (1, 3, 27)  # fewer bands, as each is read in 25 windows
-RHYTHM_PERIOD = 2 * _RHYTHM_EDGES[-1]  # rows; those bands hold little that is slower
+_ENVELOPE_EDGES = (1, 3, 27)  # fewer bands, as each is read in 25 windows
+ENVELOPE_PERIOD = 2 * _ENVELOPE_EDGES[-1]  # rows; those bands hold little that is slower
 _GAINS = (3, 11, 33, 99)  # widths over which a gain is measured
 _WEAK_DRIVE = 0.1  # of its variance; a weaker one says little of the gain
 _TONE_WINDOWS = (16, 48, 144)
-_TELLING = 12  # of the tones; a line through them all would fit mostly chance
 _SHARPNESS = 4  # nearly a swing's sign, but deaf to rounding errors where a series is flat
 _MOST_PAIRED = 5  # channels
 _SILENCE = 1e-4  # keeps the logarithm finite
@@ -35,22 +34,22 @@ def loudness_features(series: Array, rows: Rows) -> Array:
     return np.log(np.hstack(swings) + _SILENCE)
 
 
-def rhythm_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> Array:
+def envelope_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> Array:
     """The `delayed_features` of the log of the mean swing, in two bands.
 
     They tell when the series is loud, and not only whether it is now. Plant that starts an hour
     before people come gives them away, and so does a noise that reaches the sensor late.
     """
-    swings = [_mean(np.abs(band), widths[0]) for band, widths in _bands(series, _RHYTHM_EDGES)]
+    swings = [_mean(np.abs(band), widths[0]) for band, widths in _bands(series, _ENVELOPE_EDGES)]
     loudness = np.log(np.hstack(swings) + _SILENCE)
     # These stand in beyond the ends, where any other value would tell how near an end a row is.
     loudness[[0, -1]] = loudness.mean(axis=0)
     return delayed_features(loudness, rows, delays)
 
 
-def rhythm_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
+def envelope_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
     """`find_delays` in the size of those swings, row by row: a mean would blunt the peak."""
-    swings = [np.abs(band) for band, _ in _bands(series, _RHYTHM_EDGES)]
+    swings = [np.abs(band) for band, _ in _bands(series, _ENVELOPE_EDGES)]
     return find_delays(np.hstack(swings), rows, secrets)
 
 
@@ -83,7 +82,7 @@ def gain_features(series: Array, rows: Rows, drives: Array) -> Array:
     return np.hstack(gains)
 
 
-def tone_features(series: Array, rows: Rows) -> Array:
+def spectrogram_features(series: Array, rows: Rows) -> Array:
     """The log of the spectrum about each row, in three resolutions, as (rows, 101 · channels).
 
     A machine's hum can hide in a wide band, and can change its pitch but not its loudness.
@@ -96,12 +95,6 @@ def tone_features(series: Array, rows: Rows) -> Array:
         swings = np.abs(np.fft.rfft(frames * np.hanning(width + 1)[:-1])[..., 2:])
         spectra.append(np.log(_mean(swings, 5) + _SILENCE)[(rows + hop // 2) // hop])
     return np.concatenate(spectra, axis=2).reshape(len(rows), -1)
-
-
-def most_telling(features: Array, target: Array) -> Rows:
-    """The few columns that are most correlated with the target."""
-    strength = np.abs((target - target.mean()) @ features) / (features.std(axis=0) + _SILENCE)
-    return np.argsort(-strength)[:_TELLING]
 
 
 def _bands(series: Array, edges: Sequence[int] = _BAND_EDGES) -> Iterator[tuple[Array, list[int]]]:

@@ -7,7 +7,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.frozen import frozen_cells
+from kalmanlab.tables.training.stuck import stuck_cells
 
 ROLES = {"sensors": "heat", "public": "heat", "private": "q"}
 ROWS = 8000
@@ -52,12 +52,12 @@ def test_many_outages_may_be_a_routine_but_do_not_hide_the_leak():
 
 
 @pytest.mark.parametrize("days", [3, 7, 14, 21, 56])
-def test_columns_that_idle_at_night_and_on_weekends_are_not_frozen(days):
+def test_columns_that_idle_at_night_and_on_weekends_are_not_stuck(days):
     day, hour = np.divmod(np.arange(288 * days) / 12, 24)
     flow = 1 + np.random.default_rng(0).random(len(hour))
     sun, work = (hour > 6) & (hour < 18), (hour > 9) & (hour < 17) & (day % 7 < 5)
     for column in (np.cumsum(sun * flow), np.cumsum(work * flow), work * (flow - 1.5)):
-        assert not frozen_cells(column).any()
+        assert not stuck_cells(column).any()
 
 
 @pytest.mark.filterwarnings("ignore:The log is too short", "ignore:No useful release")
@@ -76,15 +76,15 @@ def test_stretches_are_found_in_any_units_and_between_empty_cells(seed):
     stuck = during(*[(start, start + rng.integers(300, 800)) for start in starts])
     column = log(seed)["heat"].round(1).mask(stuck).ffill() * 10.0 ** rng.integers(-12, 13)
     read = rng.random(ROWS) < 0.9
-    found = frozen_cells(column.where(read).to_numpy())
+    found = stuck_cells(column.where(read).to_numpy())
     assert found[stuck & read].all()
     assert found.sum() <= np.sum(stuck & read) + 5 * len(starts)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_healthy_columns_are_not_frozen(seed):
+def test_healthy_columns_are_not_stuck(seed):
     room = kl.example_table(days=28, seed=seed).drop(columns="time")
     coarse = (10 * wander(np.random.default_rng(seed), ROWS, 300)).round()
     others = [coarse, np.arange(ROWS), np.zeros(ROWS), np.full(ROWS, np.nan), during((0, 4000))]
     for column in [*room.to_numpy().T, *others]:
-        assert not frozen_cells(column * 1.0).any()
+        assert not stuck_cells(column * 1.0).any()

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.masking import Mask
-from kalmanlab.tables.trials import LinearScores
+from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.design.trials import LinearScores
 
 _PERIODS = 6  # whose accuracies give the range
 # A design suits its training rows best. Measured shifts of the low, expected and high R² on later
@@ -27,7 +26,7 @@ def expected_leak(linear: Array, nonlinear: Array, noisiness: Array, samples: Ar
     """Low, expected and high, as (designs, private, 3). The first design hides nothing.
 
     `noisiness` is the slow noise's share of each release's variance, over all its columns. Quick
-    noise, as masks a rhythm, is averaged away and so covers no slip in a cancellation.
+    noise, as masks an envelope, is averaged away and so covers no slip in a cancellation.
     """
     same_rows, other_rows, same_period = linear.transpose(1, 0, 2)
     found = np.maximum((same_rows + other_rows) / 2, nonlinear)

@@ -11,7 +11,7 @@ from engine.tables.attacks import measure, r_squared, wander
 from kalmanlab.doubts import DataWarning, collected_doubts
 from kalmanlab.storage import from_json, to_json
 from kalmanlab.tables.bridges import USUAL_BRIDGE, learn_bridges, with_states_held
-from kalmanlab.tables.patchy import filled_in, timeline
+from kalmanlab.tables.training.holes import filled_in, timeline
 
 ROLES = {"sensors": "power", "public": "power", "private": "q"}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab import doubts
-from kalmanlab.checks import Array, Name
+from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.errors import InputError
 from kalmanlab.reading.timing import TimeAxis
 from kalmanlab.tables.bridges import (
@@ -15,13 +15,12 @@ from kalmanlab.tables.bridges import (
     learn_bridges,
     with_states_held,
 )
-from kalmanlab.tables.columns import Mask
-from kalmanlab.tables.frozen import frozen_cells, may_cause
 from kalmanlab.tables.gaussian.model import rows_of
-from kalmanlab.tables.patchy import timed_with
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
-from kalmanlab.tables.spells import lasting_step, lone_spells
+from kalmanlab.tables.training.holes import sampled_with
+from kalmanlab.tables.training.spells import lasting_step, lone_spells
+from kalmanlab.tables.training.stuck import may_cause, stuck_cells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
@@ -48,24 +47,24 @@ def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, l
     return np.where(wild, np.nan, values), sentences
 
 
-def without_frozen_cells(
+def without_stuck_cells(
     values: Array, names: tuple[Name, ...], roles: Roles
 ) -> tuple[Array, list[str]]:
     """Like `without_wild_cells`. A private column or an input may keep a value for any time."""
     values, sentences = values.copy(), []
     columns, guarded = dict(zip(names, values.T, strict=True)), roles["private"] + roles["inputs"]
     for name, column in columns.items():
-        if name in guarded or not (frozen := frozen_cells(column)).any():
+        if name in guarded or not (stuck := stuck_cells(column)).any():
             continue
-        rows = rows_in_words(np.flatnonzero(frozen))
+        rows = rows_in_words(np.flatnonzero(stuck))
         found = f"Column {quoted(name)} is stuck, or runs in a straight line, in {rows}."
-        if causes := [quoted(each) for each in guarded if may_cause(columns[each], frozen)]:
+        if causes := [quoted(each) for each in guarded if may_cause(columns[each], stuck)]:
             sentences.append(
                 f"{found} That goes with {listed(causes)}, so the fit believes it. If it was a "
                 "fault, empty those cells, or the promise may not hold."
             )
         else:
-            column[frozen] = np.nan
+            column[stuck] = np.nan
             sentences.append(f"{found} The fit takes such cells as missing.")
     return values, sentences
 
@@ -86,14 +85,14 @@ def usable_cells(
 def unmeasurable_sensors(
     cells: Cells, names: tuple[Name, ...], roles: Roles, notes: list[str]
 ) -> Mask:
-    """Of the sensors, the unpublished ones that are `timed_with` a private column."""
+    """Of the sensors, the unpublished ones that are `sampled_with` a private column."""
     used = rows_of(cells.pairs)
     read = dict(zip(names, np.where(cells.fresh, cells.values, np.nan)[used].T, strict=True))
     found = [
         name
         for name in roles["sensors"]
         if name not in roles["public"]
-        and any(timed_with(~np.isnan(read[name]), read[secret]) for secret in roles["private"])
+        and any(sampled_with(~np.isnan(read[name]), read[secret]) for secret in roles["private"])
     ]
     notes += [
         f"Sensor {quoted(name)} is not read: it reports when a quickly changing private column is "

@@ -13,32 +13,33 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import thinned, time_folds, window_means
-from kalmanlab.tables.delays import FARTHEST, delayed_features
-from kalmanlab.tables.features import (
-    boosted_trees,
+from kalmanlab.tables.features.delays import FARTHEST, delayed_features
+from kalmanlab.tables.features.textures import (
+    envelope_features,
+    gain_features,
+    loudness_features,
+    pattern_features,
+    spectrogram_features,
+)
+from kalmanlab.tables.features.windows import (
     linear_features,
     rectified_features,
     roughness_features,
     shape_features,
 )
-from kalmanlab.tables.learners import (
+from kalmanlab.tables.masking import frequency_response, mixed, running_means
+from kalmanlab.tables.regression import (
     Learner,
     binned,
     cross_validated,
-    line,
-    ridge_line,
-    sparse_line,
+    least_squares,
+    ridge,
+    sparse_least_squares,
+    time_folds,
 )
-from kalmanlab.tables.masking import frequency_response, mixed, running_means
+from kalmanlab.tables.series import subsampled, window_means
 from kalmanlab.tables.tails import with_clipped
-from kalmanlab.tables.textures import (
-    gain_features,
-    loudness_features,
-    pattern_features,
-    rhythm_features,
-    tone_features,
-)
+from kalmanlab.tables.trees import boosted_trees
 
 View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
@@ -68,7 +69,7 @@ class NonlinearScores(NamedTuple):
 
     values: Array  # by trees, or by a line on the rectified series
     texture: Array  # by lines: among many features, trees miss a faint signal
-    rhythm: Array
+    envelope: Array
 
     @property
     def best(self) -> Array:
@@ -80,7 +81,7 @@ class Trials:
 
     `drives` is the public columns' response to the inputs, if there are any. Only the `scored`
     rows are learned from and guessed, by default all. The secret may show in the release at one of
-    the `delays`, or in its textures at one of the `rhythm_delays`.
+    the `delays`, or in its textures at one of the `envelope_delays`.
     """
 
     def __init__(
@@ -90,15 +91,15 @@ class Trials:
         delays: Sequence[int] = (),
         drives: Array | None = None,
         scored: Rows | None = None,
-        rhythm_delays: Sequence[int] = (),
+        envelope_delays: Sequence[int] = (),
     ) -> None:
         self._delays = delays
-        self._rhythm_delays = rhythm_delays
+        self._envelope_delays = envelope_delays
         self._drives = drives
         self._private = private
         self._time_constants = time_constants
         self._scored = np.arange(len(private)) if scored is None else scored
-        self._rows = thinned(self._scored, _LINEAR_ROWS)
+        self._rows = subsampled(self._scored, _LINEAR_ROWS)
         impulse = np.zeros((int(_DECAY * time_constants.max()) + 2 * FARTHEST + 2, 1))
         impulse[FARTHEST + 1] = 1
         response = running_means(impulse, time_constants, np.zeros(1))[:, 0]
@@ -143,25 +144,25 @@ class Trials:
     def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
         """`tick` is called before each fit, and may raise to cancel."""
         releases, rows, scores = self._examination(signal, N, tick)
-        read = partial(_in_turn, rows, releases)
+        read = partial(_interleaved, rows, releases)
         loudness = binned(read(loudness_features))
         textures = [*starmap(scores, self._textures(releases, rows, loudness))]
-        for delay in self._rhythm_delays:
+        for delay in self._envelope_delays:
             late = np.clip(rows + delay, 0, len(signal) - 1)
-            late_loudness = binned(_in_turn(late, releases, loudness_features))
+            late_loudness = binned(_interleaved(late, releases, loudness_features))
             textures += starmap(scores, self._textures(releases, late, late_loudness))
         shapes = [binned(read(view)) for view in (linear_features, shape_features)]
         trees = scores(partial(boosted_trees, rounds=_ROUNDS), np.hstack([*shapes, loudness]))
         return NonlinearScores(
-            values=np.maximum(trees, scores(ridge_line, read(rectified_features))),
+            values=np.maximum(trees, scores(ridge, read(rectified_features))),
             texture=np.max(textures, axis=0),
-            rhythm=scores(ridge_line, read(rhythm_features)),
+            envelope=scores(ridge, read(envelope_features)),
         )
 
-    def rhythm(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
+    def envelope(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
         """That one of the `nonlinear` scores, in a tenth of their time."""
         releases, rows, scores = self._examination(signal, N, tick)
-        return scores(ridge_line, _in_turn(rows, releases, rhythm_features))
+        return scores(ridge, _interleaved(rows, releases, envelope_features))
 
     def _examination(
         self, signal: Array, N: Array, tick: Callable[[], None]
@@ -184,12 +185,12 @@ class Trials:
     def _textures(
         self, releases: list[Array], rows: Rows, loudness: Array
     ) -> Iterator[tuple[Learner, Array]]:
-        read, few = partial(_in_turn, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
-        yield line, np.hstack([binned(read(releases, roughness_features)), loudness])
-        yield line, binned(read(few, pattern_features))
-        yield sparse_line, read(few, tone_features)
+        read, few = partial(_interleaved, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
+        yield least_squares, np.hstack([binned(read(releases, roughness_features)), loudness])
+        yield least_squares, binned(read(few, pattern_features))
+        yield sparse_least_squares, read(few, spectrogram_features)
         if self._drives is not None:
-            yield line, binned(read(releases, partial(gain_features, drives=self._drives)))
+            yield least_squares, binned(read(releases, partial(gain_features, drives=self._drives)))
 
     def _drawn(self, signal: Array, N: Array, rng: np.random.Generator) -> list[Array]:
         pairs = min(max(_VALUES_DRAWN // signal.size, _FEWEST_PAIRS), _MOST_PAIRS)
@@ -214,7 +215,7 @@ def typical_noise(N: Array, time_constants: Array, rows: int, rng: np.random.Gen
     return np.fft.irfft(mixed(phases * response[:, None], N), rows, axis=0, norm="ortho")
 
 
-def _in_turn(rows: Rows, releases: list[Array], view: View) -> Array:
+def _interleaved(rows: Rows, releases: list[Array], view: View) -> Array:
     """The features of each row, from the next release."""
     shares = [np.arange(k, len(rows), len(releases)) for k in range(len(releases))]
     features = np.vstack([view(x, rows[own]) for x, own in zip(releases, shares, strict=True)])

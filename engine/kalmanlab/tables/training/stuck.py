@@ -6,8 +6,7 @@ sensor works. They would also teach the guard that being stuck is healthy.
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask
+from kalmanlab.checks import Array, Mask
 from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting_cells
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
@@ -19,11 +18,11 @@ _APART = 0.1  # of the other readings' range
 _CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
 
-def frozen_cells(column: Array) -> Mask:
+def stuck_cells(column: Array) -> Mask:
     """The one or two stretches that are straight for far longer than the column otherwise is."""
-    frozen, read = np.zeros(len(column), bool), ~np.isnan(column)
-    frozen[read] = _overlong(column[read], _MOST_FAULTS)
-    return frozen
+    stuck, read = np.zeros(len(column), bool), ~np.isnan(column)
+    stuck[read] = _overlong(column[read], _MOST_FAULTS)
+    return stuck
 
 
 def idle_rows(columns: Array) -> Mask:
@@ -31,12 +30,12 @@ def idle_rows(columns: Array) -> Mask:
     return np.asarray(np.any([_overlong(column, _MOST_IDLE) for column in columns.T], axis=0))
 
 
-def may_cause(column: Array, frozen: Mask) -> bool:
+def may_cause(column: Array, stuck: Mask) -> bool:
     """Whether these cells go with a column so well that they may be its doing, and no fault."""
     known = ~np.isnan(column)
     if not known.any():
         return False
-    a, b = (each[known] - each[known].mean() for each in (frozen, column))
+    a, b = (each[known] - each[known].mean() for each in (stuck, column))
     return bool((a @ b) ** 2 > _CHANCE_LIKENESS * (a @ a) * (b @ b))
 
 

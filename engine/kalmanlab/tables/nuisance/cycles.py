@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import Mask, z_scores
-from kalmanlab.tables.cover.swings import share_of, swings_of
+from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.nuisance.highpass import clear_r_squared, highpassed
+from kalmanlab.tables.series import z_scores
 
 _FEWEST_CYCLES = 3
 
@@ -18,8 +18,8 @@ class Cycle(NamedTuple):
 
 def best_cycle(series: Array, clock: Array | None, real: Mask) -> Cycle | None:
     """The one that best predicts the series' swings, if any does."""
-    swings, cycles = swings_of(series), [*_days(clock, real), _recurrence(series)]
-    shares = [profile_of(swings, each, real)[1].sum() for each in cycles]
+    swings, cycles = highpassed(series), [*_days(clock, real), _autocorrelation_peak(series)]
+    shares = [seasonal_means(swings, each, real)[1].sum() for each in cycles]
     return cycles[np.argmax(shares)] if any(shares) else None
 
 
@@ -36,7 +36,7 @@ def _days(clock: Array | None, real: Mask) -> list[Cycle]:
     return [Cycle(slot, slots), Cycle(slot + slots * weekend.astype(np.intp), slots)]
 
 
-def _recurrence(series: Array) -> Cycle:
+def _autocorrelation_peak(series: Array) -> Cycle:
     """At the lag after which the series' steps best repeat, as a machine's do."""
     from scipy.signal import correlate
 
@@ -48,17 +48,17 @@ def _recurrence(series: Array) -> Cycle:
     return Cycle(np.arange(len(series)) % period, period)
 
 
-def running_turns(series: Array, cycle: Cycle, real: Mask) -> Mask:
+def active_turns(series: Array, cycle: Cycle, real: Mask) -> Mask:
     """The turns in which the cycle shows. To subtract it from others would stamp the time there."""
-    pair = series - series[real].mean(axis=0), profile_of(series, cycle, real)[0]
+    pair = series - series[real].mean(axis=0), seasonal_means(series, cycle, real)[0]
     turn = np.arange(len(series)) // cycle.rows
     # By the levels too, or a flat weekend would not show.
-    gains = [np.sum(p * (2 * x - p), axis=1) * real for x, p in (pair, map(swings_of, pair))]
+    gains = [np.sum(p * (2 * x - p), axis=1) * real for x, p in (pair, map(highpassed, pair))]
     shows = np.max([np.bincount(turn, gain) for gain in gains], axis=0) > 0
     return np.asarray(shows[turn] | ~shows.any())
 
 
-def profile_of(columns: Array, cycle: Cycle, real: Mask) -> tuple[Array, Array]:
+def seasonal_means(columns: Array, cycle: Cycle, real: Mask) -> tuple[Array, Array]:
     """The mean at each row's phase, and its R² when the row itself is left out of it."""
     from scipy.ndimage import uniform_filter1d
 
@@ -74,4 +74,4 @@ def profile_of(columns: Array, cycle: Cycle, real: Mask) -> tuple[Array, Array]:
     total = np.where(counts > 1, sums(parts), 0)
     others = np.where(counts > 1, total - parts, 0) / (counts - 1).clip(1)
     errors = np.sum((centred - others)[real] ** 2, axis=0)
-    return total / counts.clip(1), share_of(errors, centred[real])
+    return total / counts.clip(1), clear_r_squared(errors, centred[real])

@@ -1,4 +1,4 @@
-"""Cover that an attacker can take off a release, against attackers who are told just what it is."""
+"""Nuisance signals in a release, against attackers who are told just what to subtract."""
 
 from functools import cache
 
@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.cover.jumps import without_jumps
-from kalmanlab.tables.cover.layers import Known, uncovered
+from kalmanlab.tables.nuisance.jumps import without_jumps
+from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 
 TRAINING, ROWS, DAY = 8064, 16_128, 288
@@ -28,7 +28,7 @@ def by_level(labels):
     return pd.get_dummies(labels).to_numpy(float)
 
 
-# Each gives the cover, the terms that it is a sum of, and what else the table holds.
+# Each gives the nuisance, the terms that it is a sum of, and what else the table holds.
 def fan(rng):
     """Its power goes as the cube of its speed."""
     speed = switched(rng, np.linspace(0, 1, 11))
@@ -67,9 +67,11 @@ def loads(rng):
 @cache
 def case(kind):
     rng = np.random.default_rng(0)
-    cover, terms, others = kind(rng)
+    nuisance, terms, others = kind(rng)
     busy = switched(rng, [0.0, 0, 1], 25)
-    table = pd.DataFrame(others | {"x": cover + busy + 0.25 * wander(rng, ROWS, 10), "busy": busy})
+    table = pd.DataFrame(
+        others | {"x": nuisance + busy + 0.25 * wander(rng, ROWS, 10), "busy": busy}
+    )
     inputs = [name for name in others if name != "time"]
     policy = kl.protect_table(
         table[:TRAINING], sensors="x", public="x", private="busy", inputs=inputs
@@ -83,11 +85,11 @@ def stripped_attack(x, terms, busy):
     return attack(left[:TRAINING], busy[:TRAINING], left[TRAINING:], busy[TRAINING:])
 
 
-COVERS = pytest.mark.parametrize("kind", [fan, mode, valve, schedule, machine, loads])
+NUISANCES = pytest.mark.parametrize("kind", [fan, mode, valve, schedule, machine, loads])
 
 
-@COVERS
-def test_the_promise_holds_without_the_cover_and_the_cover_is_published(kind):
+@NUISANCES
+def test_the_promise_holds_without_the_nuisance_which_is_still_published(kind):
     table, terms, policy = case(kind)
     assert stripped_attack(table["x"], terms, table["busy"]) > 0.8
     draws = [policy.apply(table, seed=seed)["x"] for seed in range(6)]
@@ -95,8 +97,8 @@ def test_the_promise_holds_without_the_cover_and_the_cover_is_published(kind):
     assert r_squared(draws[0][TRAINING:], table["x"][TRAINING:], table["x"][:TRAINING]) > 0.8
 
 
-@COVERS
-def test_an_audit_takes_the_cover_off_too(kind):
+@NUISANCES
+def test_an_audit_takes_the_nuisance_off_too(kind):
     """A load's exact size is not learned, so a jump takes its own row's step with it."""
     table, terms, policy = case(kind)
     x = table["x"]
@@ -109,7 +111,7 @@ def test_an_audit_takes_the_cover_off_too(kind):
     assert audit.worst >= 0.8 * stripped_attack(x, terms, table["busy"])
 
 
-def test_an_audit_of_a_series_says_that_it_took_the_cover_off():
+def test_an_audit_of_a_series_says_that_it_took_the_nuisance_off():
     table, terms, _ = case(schedule)
     x = table["x"] + 0.4 * wander(np.random.default_rng(1), ROWS, 10)
     found = kl.audit_series(x, table["busy"], time=table["time"]).private["busy"].release
@@ -117,7 +119,7 @@ def test_an_audit_of_a_series_says_that_it_took_the_cover_off():
     assert "after taking out" in found.attacker
 
 
-def test_a_cover_that_gives_a_routine_away_is_hidden_as_well():
+def test_a_nuisance_that_gives_a_routine_away_is_hidden_as_well():
     table, terms, _ = case(schedule)
     rng = np.random.default_rng(1)
     heated = (table["x"].groupby(terms.argmax(axis=1)).transform("mean") > 5) * 1.0
@@ -137,10 +139,10 @@ def office_hours(rng):
 
 
 @pytest.mark.parametrize("kind", [valve, loads])
-def test_a_routine_under_other_cover_is_hidden_and_audited(kind):
+def test_a_routine_under_another_nuisance_is_hidden_and_audited(kind):
     rng = np.random.default_rng(2)
-    (cover, terms, inputs), busy = kind(rng), office_hours(rng)
-    x = cover + busy + 0.25 * wander(rng, ROWS, 10)
+    (nuisance, terms, inputs), busy = kind(rng), office_hours(rng)
+    x = nuisance + busy + 0.25 * wander(rng, ROWS, 10)
     table = pd.DataFrame(inputs | {"time": TIMES, "x": x, "busy": busy})
     earlier, later = table[:TRAINING], table[TRAINING:]
     policy = kl.protect_table(earlier, sensors="x", public="x", private="busy", inputs=[*inputs])
@@ -186,17 +188,17 @@ def test_a_schedule_follows_the_wall_clock_through_summer_time_gaps_and_a_trend(
     x = own + rng.normal(size=24)[times.hour]
     kept = switched(rng, [True] * 9 + [False], 100)
     clock = clock_features(table_seconds([pd.DataFrame({"time": times[kept]})], "time"))
-    found = uncovered(x[kept, None], 1, Known(NO_INPUTS[kept], clock))[-1]
+    found = without_nuisance(x[kept, None], 1, SideInformation(NO_INPUTS[kept], clock))[-1]
     # The error of a mean over some fifty days.
     assert np.std(found.columns[:, 0] - own[kept]) < 1.5 * 0.3 / np.sqrt(50)
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_no_cover_is_found_where_there_is_none(seed):
+def test_no_nuisance_is_found_where_there_is_none(seed):
     rng = np.random.default_rng(seed)
     x, u = (wander(rng, ROWS, rng.choice([2, 30, 300]))[:, None] for _ in range(2))
     clock = clock_features(table_seconds([pd.DataFrame({"time": TIMES})], "time"))
-    assert [layer.changed for layer in uncovered(x, 1, Known(u, clock))] == [False]
+    assert [layer.changed for layer in without_nuisance(x, 1, SideInformation(u, clock))] == [False]
     assert without_jumps(x, 1, lambda _: pytest.fail("a Gaussian series has no jumps")) is None
 
 

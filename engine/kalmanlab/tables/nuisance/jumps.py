@@ -1,6 +1,6 @@
 """Take out of a series the jumps that are far greater than its secret's effect.
 
-Large loads that switch on and off hold most of a meter's variance, but are no cover for a small
+Large loads that switch on and off hold most of a meter's variance, but do not mask a small
 one: an attacker sees where they switch, and adds up the other steps.
 """
 
@@ -8,8 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask
+from kalmanlab.checks import Array, Mask
 
 _SIZES = 0.5 ** np.arange(1, 9)  # of the greatest step. Above each in turn, a step is a jump
 _MOST_ROWS = 0.1  # as a share of all

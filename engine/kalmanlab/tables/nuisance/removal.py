@@ -1,35 +1,35 @@
 """Take out of a series what an attacker can predict of it, without knowing the secret.
 
-A schedule, or a curved response to an input, can hold most of a column's variance. It looks like
-cover for the secret, but whoever knows the time and the inputs subtracts it.
+A schedule, or a curved response to an input, can hold most of a column's variance. It seems to
+mask the secret, but whoever knows the time and the inputs subtracts it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.columns import Mask, interpolated, z_scores
-from kalmanlab.tables.cover.curves import curves_of, fitted_curves
-from kalmanlab.tables.cover.cycles import best_cycle, profile_of, running_turns
+from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.nuisance.cycles import active_turns, best_cycle, seasonal_means
+from kalmanlab.tables.nuisance.splines import fit_spline_response, spline_basis
+from kalmanlab.tables.series import interpolated, z_scores
 
 _FEWEST_ROWS = 36  # three for each block of time
 
 
-class Known(NamedTuple):
+class SideInformation(NamedTuple):
     """What the attacker knows of each row."""
 
     inputs: Array  # with no NaN
     clock: Array | None = None  # as from `clock_features`
-    # The response that was already taken out of the first columns. Its errors are no cover.
+    # The response that was already taken out of the first columns. Its errors mask nothing.
     driven: Array | None = None
 
-    def at(self, rows: Rows) -> "Known":
-        return Known._make(None if each is None else each[rows] for each in self)
+    def at(self, rows: Rows) -> "SideInformation":
+        return SideInformation._make(None if each is None else each[rows] for each in self)
 
 
-class Uncovered(NamedTuple):
-    """The columns less their cover, and the shares of each one's variance that it predicts."""
+class Adjusted(NamedTuple):
+    """The columns less nuisance signals, and the shares of their variance that those predict."""
 
     columns: Array
     by_inputs: Array
@@ -37,7 +37,7 @@ class Uncovered(NamedTuple):
     changed: bool = True  # whether there was anything to take out
 
 
-def uncovered(columns: Array, published: int, known: Known) -> list[Uncovered]:
+def without_nuisance(columns: Array, published: int, known: SideInformation) -> list[Adjusted]:
     """The columns less the inputs' effect; then, if they have one, less their cycle as well.
 
     Both count, since a secret's routine goes with the cycle. It is the one that best predicts the
@@ -52,24 +52,26 @@ def uncovered(columns: Array, published: int, known: Known) -> list[Uncovered]:
 
     response, by_inputs = _response(filled(columns), known, real)
     columns = filled(columns - response)
-    layers = [Uncovered(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
+    layers = [Adjusted(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
     if (cycle := best_cycle(columns[:, :published], known.clock, real)) is not None:
-        running = running_turns(columns[:, :published], cycle, real)
-        profile, by_cycle = profile_of(columns, cycle, real & running)
-        layers.append(Uncovered(filled(columns - profile * running[:, None]), by_inputs, by_cycle))
+        running = active_turns(columns[:, :published], cycle, real)
+        profile, by_cycle = seasonal_means(columns, cycle, real & running)
+        layers.append(Adjusted(filled(columns - profile * running[:, None]), by_inputs, by_cycle))
     return layers
 
 
-def _response(columns: Array, known: Known, real: Mask) -> tuple[Array, Array]:
+def _response(columns: Array, known: SideInformation, real: Mask) -> tuple[Array, Array]:
     """What the inputs' curves add to each column, and its R² in other blocks of time."""
-    if not (curves := curves_of(known.inputs)).size:
+    if not (curves := spline_basis(known.inputs)).size:
         return np.zeros(columns.shape), np.zeros(columns.shape[1])
     if (driven := known.driven) is None:
-        return fitted_curves(columns, curves, real)
+        return fit_spline_response(columns, curves, real)
     # That was fitted to all the rows, so it would pass chance off as a prediction of a secret.
     first, secrets = np.hsplit(columns, [driven.shape[1]])
     more = np.hstack([curves, z_scores(driven[:, driven.any(axis=0)])])
     responses, shares = zip(
-        fitted_curves(first, more, real), fitted_curves(secrets, curves, real), strict=True
+        fit_spline_response(first, more, real),
+        fit_spline_response(secrets, curves, real),
+        strict=True,
     )
     return np.hstack(responses), np.hstack(shares)

@@ -1,4 +1,4 @@
-"""Score the designs along a search from one vantage, with as few slow attacks as will do."""
+"""Score the designs along a search from one adversary, with as few slow attacks as will do."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from kalmanlab.checks import Array
-from kalmanlab.tables.columns import interpolated
-from kalmanlab.tables.features import REACH
-from kalmanlab.tables.forecast import outweighs
-from kalmanlab.tables.textures import RHYTHM_PERIOD
-from kalmanlab.tables.trials import FAINT, LinearScores, NonlinearScores
-from kalmanlab.tables.vantages import Vantage
+from kalmanlab.tables.design.adversaries import Adversary
+from kalmanlab.tables.design.expectations import outweighs
+from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores
+from kalmanlab.tables.features.textures import ENVELOPE_PERIOD
+from kalmanlab.tables.features.windows import REACH
+from kalmanlab.tables.series import interpolated
 
 _NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
 _STEEP = 0.15  # but not across a greater fall than this
@@ -20,8 +20,8 @@ _STEEP = 0.15  # but not across a greater fall than this
 class Scorecard:
     """Designs are added from the most accurate on. Each `tick` may raise to cancel."""
 
-    def __init__(self, vantage: Vantage) -> None:
-        self._vantage = vantage
+    def __init__(self, adversary: Adversary) -> None:
+        self._adversary = adversary
         self._designs: list[Array] = []
         self._linear: list[LinearScores] = []
         self._nonlinear: dict[int, Array] = {}
@@ -30,37 +30,37 @@ class Scorecard:
     def add(self, design: Array, tick: Callable[[], None]) -> None:
         k = len(self._designs)
         self._designs.append(design)
-        self._linear.append(self._vantage.linear(design))
+        self._linear.append(self._adversary.linear(design))
         if k % _NONLINEAR_EVERY == 0 and not _can_wait(self._nonlinear, k, self._linear[k]):
-            self._latest = self._vantage.nonlinear(design, tick)
+            self._latest = self._adversary.nonlinear(design, tick)
             self._nonlinear[k] = self._latest.best
-        elif (self.telling_period == RHYTHM_PERIOD).any():
+        elif (self.leaking_period == ENVELOPE_PERIOD).any():
             # This attack is quick, so its charges can stop as soon as they have done their work.
-            goes_on = outweighs(self._vantage.rhythm(design, tick), self._linear[k])
-            self._latest = self._latest._replace(rhythm=self._latest.rhythm * goes_on)
+            goes_on = outweighs(self._adversary.envelope(design, tick), self._linear[k])
+            self._latest = self._latest._replace(envelope=self._latest.envelope * goes_on)
 
     @property
-    def telling_period(self) -> Array:
+    def leaking_period(self) -> Array:
         """For each private column, up to what period swings told more than a line, or else 0."""
         k = (len(self._designs) - 1) // _NONLINEAR_EVERY * _NONLINEAR_EVERY
-        values, texture, rhythm = self._latest
-        # The rhythm often echoes a leak in the values, which no quick noise would close.
-        rhythm = rhythm * (rhythm > values)
+        values, texture, envelope = self._latest
+        # The envelope often echoes a leak in the values, which no quick noise would close.
+        envelope = envelope * (envelope > values)
         # The first design has no noise, so it says nothing of how well noise is being spent.
-        scores = np.array([texture, rhythm]) * (k > 0)
-        return np.select([*outweighs(scores, self._linear[k])], [REACH, RHYTHM_PERIOD])
+        scores = np.array([texture, envelope]) * (k > 0)
+        return np.select([*outweighs(scores, self._linear[k])], [REACH, ENVELOPE_PERIOD])
 
-    def look_closer(self, tick: Callable[[], None]) -> None:
+    def refine(self, tick: Callable[[], None]) -> None:
         """Attack the `_steepest` design, if there is one."""
         if (middle := _steepest(self._nonlinear, self._linear)) is not None:
-            self._nonlinear[middle] = self._vantage.nonlinear(self._designs[middle], tick).best
+            self._nonlinear[middle] = self._adversary.nonlinear(self._designs[middle], tick).best
 
     def leak(self, samples: Array) -> Array:
         """That of each design, as in `expected_leak`."""
         linear = np.array(self._linear)
         measured = np.full(linear[:, 0].shape, np.nan)
         measured[[*self._nonlinear]] = [*self._nonlinear.values()]
-        return self._vantage.leak(self._designs, linear, interpolated(measured), samples)
+        return self._adversary.leak(self._designs, linear, interpolated(measured), samples)
 
 
 def _can_wait(nonlinear: dict[int, Array], design: int, linear: LinearScores) -> bool:

@@ -6,8 +6,8 @@ one event gives no reason to expect another.
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.columns import Mask, z_scores
+from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.series import z_scores
 
 _PIECES = 400  # of the rows, at whose edges a spell may start and end
 # Of the rows, and of any guarded column's variance: no more leak than this can go unmeasured.

@@ -1,0 +1,160 @@
+"""The training rows as an attacker sees them: as they are, or without nuisance signals."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.design.expectations import expected_leak
+from kalmanlab.tables.design.sparse_labels import SparseLabelTrials, labelled_rows
+from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores, Trials
+from kalmanlab.tables.features.delays import find_delays
+from kalmanlab.tables.features.textures import ENVELOPE_PERIOD, envelope_delays
+from kalmanlab.tables.features.windows import linear_features
+from kalmanlab.tables.masking import frequency_response, running_means, signal_and_noise
+from kalmanlab.tables.nuisance.jumps import without_jumps
+from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
+from kalmanlab.tables.regression import explained
+from kalmanlab.tables.series import subsampled, z_scores
+
+_CLEARLY = 0.03  # a difference in R² that is worth another adversary
+_FITTED_ROWS = 8000
+
+
+class Columns(NamedTuple):
+    """Standardised, less their linear response to the inputs, as (rows, columns) with no NaN."""
+
+    public: Array
+    sensors: Array
+    private: Array
+    drives: Array  # the response that was taken out of the public columns
+    fresh: Mask  # (rows, private): where that column was read, and no other is past its bridge
+
+    def at(self, rows: Rows) -> "Columns":
+        return Columns._make(each[rows] for each in self)
+
+
+class Adversary:
+    """Attacks on a design, given by its weights as in `Masking`, or as None for the true columns.
+
+    Side information gives a `prior_leak` of each private column, and `columns` hold the `rest`.
+    """
+
+    def __init__(
+        self,
+        columns: Columns,
+        time_constants: Array,
+        prior_leak: Array | float = 0,
+        rest: Array | float = 1,
+    ) -> None:
+        public, sensors, private, drives, fresh = columns
+        self.columns, self.time_constants = columns, time_constants
+        self.prior_leak, self._rest = np.reshape(prior_leak, (-1, 1)), np.reshape(rest, (-1, 1))
+        self._no_noise = np.zeros((public.shape[1], 1, len(time_constants)))
+        # The level starts from the training mean, as a publisher's does.
+        start = np.outer(sensors[0], time_constants < time_constants[-1])
+        self.means = running_means(sensors, time_constants, start)
+        slow = frequency_response(time_constants, len(public))[: len(public) // ENVELOPE_PERIOD + 1]
+        self._slow_covariance = 2 * (slow.conj().T @ slow).real / len(public)
+        labelled = labelled_rows(fresh.min(axis=1))
+        self.delays = find_delays(public, labelled, private[labelled])
+        of_envelope = envelope_delays(public, labelled, private[labelled])
+
+        def trials(secrets: Array, rows: Rows) -> Trials:
+            driven = drives if drives.any() else None
+            return Trials(secrets, time_constants, self.delays, driven, rows, of_envelope)
+
+        self._trials = SparseLabelTrials(private, fresh, trials)
+
+    def linear(self, design: Array | None) -> LinearScores:
+        return self._trials.linear(*self._parts(design))
+
+    def nonlinear(self, design: Array | None, tick: Callable[[], None]) -> NonlinearScores:
+        return self._trials.nonlinear(*self._parts(design), tick)
+
+    def envelope(self, design: Array, tick: Callable[[], None]) -> Array:
+        return self._trials.envelope(*self._parts(design), tick)
+
+    def leak(
+        self, designs: Sequence[Array | None], linear: Array, nonlinear: Array, samples: Array
+    ) -> Array:
+        """The `expected_leak` from these designs' scores, of each private column as a whole."""
+        noisiness = np.array([*map(self._noisiness, designs)])
+        return self.prior_leak + self._rest * expected_leak(linear, nonlinear, noisiness, samples)
+
+    def raw_leak(self, samples: Array, tick: Callable[[], None]) -> Array:
+        """The same for the true public columns."""
+        linear, nonlinear = np.array([self.linear(None)]), self.nonlinear(None, tick).best[None]
+        return np.asarray(self.leak([None], linear, nonlinear, samples)[0])
+
+    def linear_score(self, series: Array) -> Array:
+        """What a linear attack on a series like the public columns finds of each whole secret."""
+        fitted, crossed, _ = self._trials.linear(series, self._no_noise)
+        return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * (fitted + crossed) / 2)
+
+    def nonlinear_score(self, series: Array, tick: Callable[[], None]) -> Array:
+        """The same of the nonlinear attacks."""
+        found = self._trials.nonlinear(series, self._no_noise, tick).best
+        return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * found)
+
+    def _noisiness(self, design: Array | None) -> float:
+        signal, noise = self._parts(design)
+        variance = np.einsum("ksi,ij,ksj->k", noise, self._slow_covariance, noise)
+        return float(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
+
+    def _parts(self, design: Array | None) -> tuple[Array, Array]:
+        if design is None:
+            return self.columns.public, self._no_noise
+        return signal_and_noise(design, self.means)
+
+
+def strongest_adversaries(
+    plain: Adversary, real: Mask, known: SideInformation, tick: Callable[[], None]
+) -> list[Adversary]:
+    """Those against whom a design must hold. The first guides the search."""
+    adversaries = [plain]
+    for aware in _nuisance_aware(plain, real, known):
+        tick()
+        last = adversaries[-1]
+        seen, adjusted = last.columns.public, aware.columns.public
+        gains = aware.linear_score(adjusted) - last.linear_score(seen)
+        if (aware.prior_leak > last.prior_leak).any() or (gains > _CLEARLY).any():
+            removed = seen - adjusted
+            by_nuisance = np.maximum(
+                last.linear_score(removed), last.nonlinear_score(removed, tick)
+            )
+            # A nuisance that tells of the secret must be hidden itself.
+            leaks = (by_nuisance > aware.prior_leak[:, 0] + FAINT).any()
+            adversaries = [*adversaries, aware] if leaks else [*adversaries[:-1], aware]
+    return adversaries
+
+
+def leak_from_inputs(plain: Adversary, inputs: Array, tick: Callable[[], None]) -> Array:
+    """What the nonlinear attacks find of each private column in the inputs alone."""
+    if not inputs.any():
+        return np.zeros(plain.columns.private.shape[1])
+    columns = plain.columns._replace(public=inputs, sensors=inputs[:, :1], drives=0 * inputs)
+    return Adversary(columns, plain.time_constants).nonlinear_score(inputs, tick)
+
+
+def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Iterator[Adversary]:
+    columns = plain.columns
+    published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
+    joined = np.hstack([columns.public, columns.sensors, columns.private])
+    rows = subsampled(labelled_rows(columns.fresh.min(axis=1)), _FITTED_ROWS)
+
+    def fit(private: Array, public: Array) -> Array:
+        return explained(linear_features(public, rows), private[rows])
+
+    for layer in without_nuisance(np.where(real[:, None], joined, np.nan), published, known):
+        series, private = layer.columns[:, :read], z_scores(layer.columns[:, read:])
+        jumpless = without_jumps(series, published, partial(fit, private))
+        if layer.changed or jumpless is not None:
+            public, sensors = np.hsplit(series if jumpless is None else jumpless, [published])
+            prior_leak, routine = layer.by_inputs[read:], layer.by_cycle[read:]
+            adjusted = columns._replace(public=public, sensors=sensors, private=private)
+            yield Adversary(
+                adjusted, plain.time_constants, prior_leak, (1 - prior_leak) * (1 - routine)
+            )

@@ -1,0 +1,68 @@
+"""Design on a log whose secret was only noted now and then.
+
+Stale or imputed values understate a leak, so it is also measured at the rows where the secret is
+fresh.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.bridges import MOSTLY_FRESH
+from kalmanlab.tables.design.trials import LinearScores, NonlinearScores, Trials
+from kalmanlab.tables.series import forward_filled, subsampled, z_scores
+
+_FEWEST_FRESH = 24  # rows: two for each block of a trial
+_MOST_FITTED = 8000  # rows
+_RIDGES = np.logspace(-2, 1, 4)  # per row
+
+
+def labelled_rows(fresh: Mask) -> Rows:
+    """The fresh rows, unless they are nearly all, or too few to learn from: then every row."""
+    is_sparse = _FEWEST_FRESH <= fresh.sum() < MOSTLY_FRESH * len(fresh)
+    return np.flatnonzero(fresh | (not is_sparse))
+
+
+def imputed_secrets(private: Array, fresh: Mask, means: Array) -> Array:
+    """Move what is not fresh as the sensors suggest, or a design would miss a quick secret."""
+    from sklearn.linear_model import RidgeCV
+
+    features, private = means.reshape(len(means), -1), private.copy()
+    for k, rows in _sparse_columns(fresh):
+        rows = subsampled(rows, _MOST_FITTED)
+        guess = RidgeCV(len(rows) * _RIDGES).fit(features[rows], private[rows, k]).predict(features)
+        errors = np.where(fresh[:, k], private[:, k] - guess, np.nan)
+        private[:, k] = z_scores(guess + forward_filled(errors[:, None])[:, 0])
+    return private
+
+
+class SparseLabelTrials:
+    """`Trials` on all the rows, and on those at which a private column is `fresh`: the higher."""
+
+    def __init__(
+        self, private: Array, fresh: Mask, trials: Callable[[Array, Rows], Trials]
+    ) -> None:
+        self._all = trials(private, np.arange(len(private)))
+        self._own = {k: trials(private[:, [k]], rows) for k, rows in _sparse_columns(fresh)}
+
+    def linear(self, signal: Array, N: Array) -> LinearScores:
+        return LinearScores(*self._highest(lambda each: each.linear(signal, N)))
+
+    def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
+        return NonlinearScores(*self._highest(lambda each: each.nonlinear(signal, N, tick)))
+
+    def envelope(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
+        return np.asarray(self._highest(lambda each: (each.envelope(signal, N, tick),))[0])
+
+    def _highest(self, score: Callable[[Trials], tuple[Array, ...]]) -> Array:
+        scores = np.array(score(self._all))
+        for k, trials in self._own.items():
+            scores[:, [k]] = np.maximum(scores[:, [k]], score(trials))
+        return scores
+
+
+def _sparse_columns(fresh: Mask) -> Iterator[tuple[int, Rows]]:
+    for k, rows in enumerate(map(labelled_rows, fresh.T)):
+        if len(rows) < len(fresh):
+            yield k, rows

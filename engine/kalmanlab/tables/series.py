@@ -1,0 +1,66 @@
+"""Fill in, average and sample series of numbers along time, which is their first axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kalmanlab.checks import Array, Rows
+
+
+def forward_filled(series: Array) -> Array:
+    """Carry the last value over missing cells. Those before the first value become zero."""
+    missing = np.isnan(series)
+    if not missing.any():
+        return series
+    last = np.maximum.accumulate(np.where(missing, 0, np.arange(len(series))[:, None]))
+    return np.nan_to_num(np.take_along_axis(series, last, axis=0))
+
+
+def interpolated(series: Array) -> Array:
+    """Draw a straight line across missing cells. Every column needs a value."""
+    filled = series.copy()
+    for column in filled.T:
+        known = np.flatnonzero(~np.isnan(column))
+        column[:] = np.interp(np.arange(len(column)), known, column[known])
+    return filled
+
+
+def widening_edges(single: int, reach: int) -> Rows:
+    """Edges of windows from 0 to `reach`: `single` of one step, then each half as far again."""
+    edges = list(range(min(single, reach) + 1))
+    while edges[-1] < reach:
+        edges.append(min(reach, max(edges[-1] + 1, edges[-1] * 3 // 2)))
+    return np.array(edges)
+
+
+def window_means(series: Array, rows: Rows, edges: Rows) -> Array:
+    """Means from t + edges[k] up to t + edges[k+1], as (rows, windows, channels).
+
+    The first and last values stand in for what lies beyond the ends.
+    """
+    return np.diff(_sums_before(series, rows, edges), axis=1) / np.diff(edges)[:, None]
+
+
+def centred_means(series: Array, rows: Rows, reaches: Sequence[int]) -> Array:
+    """Like `window_means`, for windows that reach so many rows each way."""
+    each_way = np.array(reaches)
+    low, high = np.hsplit(_sums_before(series, rows, np.append(-each_way, each_way + 1)), 2)
+    return np.asarray((high - low) / (2 * each_way + 1)[:, None])
+
+
+def _sums_before(series: Array, rows: Rows, offsets: Rows) -> Array:
+    reach = int(np.abs(offsets).max())
+    sums = series.take(np.arange(-reach - 1, len(series) + reach), 0, mode="clip").cumsum(axis=0)
+    return sums.take((offsets + reach)[:, None] + rows, axis=0).swapaxes(0, 1)
+
+
+def z_scores(values: Array) -> Array:
+    """Each column in deviations from its mean. A constant one gives 0."""
+    return np.asarray((values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-9))
+
+
+def subsampled(rows: Rows, most: int) -> Rows:
+    """At most `most` of the rows, in order. They are drawn, as a stride could match a cycle."""
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

@@ -1,0 +1,39 @@
+"""The boosted trees with which both the design and the audit attack."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kalmanlab.checks import Array
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
+# Shallow trees on coarse bins are quick, and carry over to other days better than deep ones.
+_TREES = {"max_depth": 5, "max_bins": 32, "min_samples_leaf": 30, "l2_regularization": 10.0}
+_LEARNING_RATE = 0.15  # thirty rounds then fit all but 1% of what one tree can see
+
+
+def boosted_trees(known: Array, target: Array, unknown: Array, *, rounds: int) -> Array:
+    """The guesses for the rows of `unknown`, of `rounds` trees fitted to (known, target)."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    trees = HistGradientBoostingRegressor(
+        learning_rate=_LEARNING_RATE,
+        max_iter=rounds,
+        early_stopping=False,
+        random_state=0,
+        **_TREES,
+    )
+    # OpenMP's threads stall on a busy machine, and can hang after a fork. Its limit is per thread.
+    with _openmp().limit(limits=1):
+        return trees.fit(known, target).predict(unknown)
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    """Finding the loaded libraries is slow, so it is done once, after scikit-learn's import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
