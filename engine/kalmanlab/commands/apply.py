@@ -67,7 +67,7 @@ def _publish_whole(options: argparse.Namespace) -> None:
             f"{options.output} holds an earlier release, and two draws of the same rows leak "
             "more than one. Pass --state to send each row once, or --overwrite if nobody has it"
         )
-    table = inputs.read_log(options.log, options, policy.sensors + policy.inputs)
+    table = inputs.read_log(options.log, options, policy, policy.sensors + policy.inputs)
     inputs.show_notes(table)
     with inputs.about(options.log), progress_line("Publishing") as progress:
         released = policy.apply(table, progress=progress)
@@ -77,19 +77,19 @@ def _publish_whole(options: argparse.Namespace) -> None:
 def _publish_new(options: argparse.Namespace, state: Path) -> None:
     policy = inputs.read_policy(options.policy)
     publisher, saved = resume(state, policy)
-    delivery, is_new = Delivery(state, saved), not publisher.rows_sent
+    delivery, sent = Delivery(state, saved), publisher.rows_sent
     table, unfinished = read_growing_log(options.log, options, policy)
     inputs.show_notes(table)
     with inputs.about(options.log), progress_line("Publishing") as progress:
         released = publisher.send(table, progress=progress)
     # Half a line is no news in a file that is seen to grow. Elsewhere, the rest may never come.
-    grows = options.log != STANDARD and not is_new and not released.empty
+    grows = options.log != STANDARD and sent and not released.empty
     if unfinished and (not grows or is_watched()):
         doubts.warn(["The log's last line is not sent until it has a line end."])
     header, rows = csv_header(released.columns), _as_csv(released, table)
     if not is_stream(options.output) and Path(options.output).exists():
         timed = len(released.columns) > len(policy.public)
-        _require_continues(options.output, header, rows if timed else b"", is_new)
+        _require_continues(options.output, header, rows if timed else b"", sent, bool(policy.dt))
     delivery.send(options.output, header, rows, to_json(publisher))
 
 
@@ -112,24 +112,37 @@ def _holds_release(output: str, policy: Policy) -> bool:
     return bool(found & published)
 
 
-def _require_continues(output: str, header: bytes, rows: bytes, is_new: bool) -> None:
-    """Refuse to add to a file that is not this release, or that may have these rows already."""
+def _require_continues(output: str, header: bytes, rows: bytes, sent: int, unique: bool) -> None:
+    """Refuse to add to a file that is not this release, or that has rows beyond those `sent`.
+
+    `rows` are the new ones, if they have times, and `unique` is whether each has its own.
+    """
     first, _, earlier = Path(output).read_bytes().partition(b"\n")
     if (first or earlier) and first.rstrip(b"\r") != header.rstrip(b"\n"):
         raise InputError(
             f"{output} does not start with the header {header.decode().strip()!r}; expected a "
             "new file, or one that this job wrote"
         )
-    if is_new and earlier.strip():
+    if not sent and earlier.strip():
         raise InputError(
             f"{output} holds an earlier release, but the state knows of no rows sent, so they "
             "would be drawn a second time. Pass the --state that wrote it, or, if the log has "
             "none of its rows, another --output"
         )
-    line = rows.partition(b"\n")[0]
-    # A row with no time may well repeat the one before.
-    if line and not line.startswith(b",") and b"\n%b\n" % line in b"\n" + earlier:
+    old = [line for line in earlier.splitlines() if line.strip()]
+    # The output may have been moved away since the copy was made, so its length is not enough.
+    if len(old) > sent or _recurs(rows.splitlines(), old, unique):
         raise InputError(
-            f"{output} already has the next row, so the state is an older copy; expected the "
-            "state as the last run left it"
+            f"{output} has rows that the state does not know of, so the state is an older copy; "
+            "expected the state as the last run left it"
         )
+
+
+def _recurs(new: list[bytes], old: list[bytes], by_time: bool) -> bool:
+    """Whether a new row's time is among the old, or else whether the first new line is."""
+    if not by_time:
+        new = new[:1]
+    else:
+        new, old = ([line.partition(b",")[0] for line in each] for each in (new, old))
+    # A row with no time may well repeat the one before.
+    return not {line for line in new if line[:1] not in b","}.isdisjoint(old)

@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     require_separate(options.output, {"the policy": options.policy} | logs)
     policy = inputs.read_policy(options.policy)
     needed = policy.columns + policy.inputs
-    earlier, later = (inputs.read_log(name, options, needed) for name in logs.values())
+    earlier, later = (inputs.read_log(name, options, policy, needed) for name in logs.values())
     inputs.show_notes(earlier)
     inputs.show_notes(later)
     with progress_line("Attacking") as progress:

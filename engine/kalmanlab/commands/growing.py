@@ -31,7 +31,7 @@ def read_growing_log(
         time = [] if policy.time is None else [policy.time]
         return pd.DataFrame(columns=[*time, *needed], dtype=float), unfinished
     with inputs.about(name):
-        return inputs.parse_log(lines, options, needed), unfinished
+        return inputs.parse_log(lines, options, policy, needed), unfinished
 
 
 def finished_lines(data: bytes) -> bytes:

@@ -25,6 +25,7 @@ from kalmanlab.reading import (
 )
 from kalmanlab.reading.arrangement import require_wide
 from kalmanlab.reading.source import MAX_BYTES
+from kalmanlab.reading.time_columns import DATES, NUMBERS
 from kalmanlab.storage import from_json
 from kalmanlab.tables import Policy
 from kalmanlab.words import listed, quoted
@@ -87,7 +88,7 @@ def add_reader_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--text-as-missing",
         action="store_true",
-        help="read stray text among numbers or dates as a missing cell",
+        help="read stray text among numbers or dates, and a garbled row, as missing",
     )
     group = parser.add_argument_group("reshaping a log", "Done in this order.")
     group.add_argument("--reverse", action="store_true", help="the newest row is first")
@@ -113,15 +114,25 @@ def read_bytes(name: str) -> bytes:
         return file.read(MAX_BYTES + 1)
 
 
-def read_log(name: str, options: argparse.Namespace, needed: Sequence[Name] = ()) -> pd.DataFrame:
+def read_log(
+    name: str,
+    options: argparse.Namespace,
+    policy: Policy | None = None,
+    needed: Sequence[Name] = (),
+) -> pd.DataFrame:
     data = read_bytes(name)
     with about(name):
-        return parse_log(data, options, needed)
+        return parse_log(data, options, policy, needed)
 
 
-def parse_log(data: bytes, options: argparse.Namespace, needed: Sequence[Name]) -> pd.DataFrame:
-    """The table, which must have the `needed` columns."""
+def parse_log(
+    data: bytes, options: argparse.Namespace, policy: Policy | None, needed: Sequence[Name]
+) -> pd.DataFrame:
+    """The table, read as the policy's training rows were. It must have the `needed` columns."""
     reader = {name: getattr(options, name) for name in _READER_OPTIONS}
+    reader["kinds"] = dict.fromkeys(needed, NUMBERS)
+    if policy is not None and policy.time is not None and (policy.dated or policy.dt):
+        reader["kinds"][policy.time] = DATES if policy.dated else NUMBERS
     with progress_line("Reading") as progress:
         table = read_table(data, **reader, missing=options.missing, progress=progress)
     if options.reverse:

@@ -13,9 +13,10 @@ import numpy as np
 
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report
+from kalmanlab.reading.ambiguity import AmbiguousFile
 from kalmanlab.reading.dates import ISO
 from kalmanlab.reading.layout import Layout
-from kalmanlab.reading.lines import COMMENT, EMPTY, is_value, split_rows
+from kalmanlab.reading.lines import COMMENT, EMPTY, is_text, is_value, split_rows
 from kalmanlab.reading.numbers import MISSING, SPREADSHEET_ERROR
 from kalmanlab.reading.source import MAX_COLUMNS, Text, require_width
 from kalmanlab.words import counted, quoted
@@ -26,19 +27,26 @@ if TYPE_CHECKING:
 _BLOCK_CHARACTERS = 2**22
 _FOOTER_LINES = 20
 _LINES_IN_A_CELL = 100
+_NAMES_IN_A_HEADER = 2  # one may be a cell that happens to spell a name
 _FIRST_ROW = re.compile(r'\A\n((?:"[^"]*"|.)*)')
 _NUMBER_STARTS = np.isin(np.arange(256), list(b"-0123456789"))
 _SKIPPED = {"empty": "empty row", "comment": "comment line", "header": "repeated header line"}
 
 
 class Body:
-    """The rows of one file. What is left out is added to `notes`."""
+    """The rows of one file. What is left out is added to `notes`.
 
-    def __init__(self, text: Text, layout: Layout, decimal: str | None, notes: list[str]) -> None:
+    A row with the wrong number of cells is refused, or if `lenient` emptied.
+    """
+
+    def __init__(
+        self, text: Text, layout: Layout, decimal: str | None, lenient: bool, notes: list[str]
+    ) -> None:
         self._text, self._layout, self._notes = text, layout, notes
         self._decimal = decimal or ("," if layout.separator == ";" else ".")
         self._skipped = Counter[str]()
         self._beside: list[str] = []
+        self._lenient, self._emptied = lenient, list[int]()
         header = "|".join(re.escape(row.text.strip("\n")) for row in layout.block) or "(?!)"
         lone_error = f"(?!(?:{SPREADSHEET_ERROR})$)" if len(layout.columns) == 1 else ""
         # From the line end before: a search for one character is quick, and one for ^ is not.
@@ -59,7 +67,9 @@ class Body:
                 warnings.filterwarnings("ignore", ".*mixed time zones", FutureWarning)
                 block = self._parse(text, rows)
             block.index += rows
-            self._check_beside(block)
+            self._require_one_header(block)
+            block = self._without_shifted_rows(block, text)
+            self._note_cells_beside(block)
             for k, column in zip(own, columns, strict=True):
                 column.append(block[k])
             rows += len(block)
@@ -70,6 +80,11 @@ class Body:
             self._notes.append(
                 f"Left out {counted(count, _SKIPPED[kind])} inside the data."
                 + (risk if kind == "empty" else "")
+            )
+        if self._emptied:
+            self._notes.append(
+                f"Read {counted(len(self._emptied), 'row')} with the wrong number of cells as "
+                f"missing, starting with {self.place(self._emptied[0])}."
             )
         if self._beside:
             self._notes.append(f"Left out cells beside the table, such as {self._beside[0]}.")
@@ -143,8 +158,6 @@ class Body:
         import pandas as pd
 
         separator, width = self._layout.separator, self._layout.columns.stop
-        if separator == " ":
-            self._require_every_cell(text, rows_before)
         # pandas would cut short a first row that is too long, and refuses a later one.
         first = split_rows(_FIRST_ROW.findall(text[:20_000])[:1], separator)
         longest = max([width, *(row.length for row in first)])
@@ -175,30 +188,48 @@ class Body:
                 place = self.place(rows_before + (int(found[1]) - 1 if found else 0))
                 raise InputError(f"A quote that opens in {place} is never closed") from None
 
-    def _check_beside(self, block: pd.DataFrame) -> None:
-        """A number right after a row is a sign that its cells have shifted. Words are a remark."""
+    def _require_one_header(self, block: pd.DataFrame) -> None:
+        """A logger that restarts with other columns would have them read under the old names."""
+        names = dict(zip(self._layout.columns, self._layout.names, strict=True))
+        cells = block.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
+        if cells.shape[1] < _NAMES_IN_A_HEADER:
+            return
+        found = cells.isin([name for name in names.values() if is_text(name)]).sum(axis=1)
+        for row, line in block[found >= _NAMES_IN_A_HEADER].iterrows():
+            if any(str(line[k]).strip() != name for k, name in names.items() if name):
+                raise InputError(
+                    f"There is another header in {self.place(row)}, with other columns or another "
+                    "order; expected the same columns throughout. Split the file there"
+                )
+
+    def _without_shifted_rows(self, block: pd.DataFrame, text: str) -> pd.DataFrame:
+        """As when a logger goes on after half a line. Words right after a row are only a remark."""
         own = self._layout.columns
-        for k in (k for k in block.columns if k not in own):
+        more, fewer = np.zeros((2, len(block)), bool)
+        if own.stop in block.columns and not self._text.is_sheet:
+            extra = block[own.stop].dropna().astype(str).str.strip()
+            more = block.index.isin(extra.index[[*map(is_value, extra)]])
+        if self._layout.separator == " ":
+            # Between spaces an empty cell leaves no trace.
+            lines = enumerate(text[1:].split("\n"))
+            short = [k for k, line in lines if len(line.split()) < own.stop]
+            fewer = np.isin(np.arange(len(block)), short)
+        if not len(rows := block.index[more | fewer]):
+            return block
+        if not self._lenient:
+            cause = (
+                f"There are {'more' if more[rows[0] - block.index[0]] else 'fewer'} cells in "
+                f"{self.place(rows[0])} than the table's {counted(len(own), 'column')}"
+            )
+            raise AmbiguousFile(cause, "text_as_missing", {"reading such rows as missing": True})
+        self._emptied += rows.tolist()
+        return block.drop(rows).reindex(block.index)
+
+    def _note_cells_beside(self, block: pd.DataFrame) -> None:
+        for k in (k for k in block.columns if k not in self._layout.columns):
             cells = block[k].dropna().astype(str).str.strip()
-            if not len(cells := cells[~cells.isin(MISSING)]):
-                continue
-            if k == own.stop and not self._text.is_sheet:
-                for row, cell in cells.items():
-                    if is_value(cell):
-                        raise self._wrong_length(row, "more")
-            self._beside.append(f"{quoted(cells.iloc[0])} in row {cells.index[0] + 1}")
-
-    def _require_every_cell(self, text: str, rows_before: int) -> None:
-        """Between spaces an empty cell leaves no trace, and would shift its neighbours."""
-        cells = np.array([len(line.split()) for line in text[1:].split("\n")])
-        if (short := cells < self._layout.columns.stop).any():
-            raise self._wrong_length(rows_before + int(short.argmax()), "fewer")
-
-    def _wrong_length(self, row: int, comparison: str) -> InputError:
-        return InputError(
-            f"There are {comparison} cells in {self.place(row)} than the table's "
-            f"{counted(len(self._layout.columns), 'column')}; expected one cell for each column"
-        )
+            if len(cells := cells[~cells.isin(MISSING)]):
+                self._beside.append(f"{quoted(cells.iloc[0])} in row {cells.index[0] + 1}")
 
 
 def _whole_lines(text: io.TextIOWrapper) -> str:

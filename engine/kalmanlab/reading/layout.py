@@ -155,9 +155,10 @@ def _first_row(
     def is_spoiled(row: Row) -> bool:
         """A number here and text there is data with a fault, which is reported later."""
         cells = row.cells[core.start : core.stop]
-        words = sum(is_text(cell) for k, cell in enumerate(cells, core.start) if k not in texts)
+        # One word in many cells is the code for a fault, and no row of names.
+        words = {c for k, c in enumerate(cells, core.start) if k not in texts and is_text(c)}
         filled = sum(cell != "" and not is_text(cell) for cell in cells)
-        return row.length >= core.stop and filled >= max(words, 1)
+        return row.length >= core.stop and filled >= max(len(words), 1)
 
     if header is None:
         top = _below_details(rows[: rows.index(typical[0])], core, is_clean)

@@ -12,10 +12,11 @@ from kalmanlab import doubts
 from kalmanlab.checks import Array, Name, Rows, as_number, require_table
 from kalmanlab.errors import InputError
 from kalmanlab.reading.arrangement import UNITS, reading_time, require_wide
-from kalmanlab.reading.cells import assemble_times, convert
+from kalmanlab.reading.cells import convert
 from kalmanlab.reading.codes import coding_note, holds_states
 from kalmanlab.reading.source import require_width
 from kalmanlab.reading.summary import summarised
+from kalmanlab.reading.time_columns import assemble_times
 from kalmanlab.reading.timing import find_time_column
 from kalmanlab.words import counted, listed, quoted
 
@@ -207,7 +208,7 @@ def _timed(table: pd.DataFrame, taken: list[Name], losses: list[str]) -> tuple[p
         cells = {str(time): table[time]}
         if table[time].dtype.kind == "O":
             cells = {str(time): convert([table[time]], str(time)).values}
-            assemble_times(cells, {}, [])
+            assemble_times(cells, {}, {}, [])
         table[time] = cells[str(time)].replace([np.inf, -np.inf], np.nan)
     if time is None or table[time].dtype.kind not in "iufmM" or not table[time].count():
         raise InputError("table has no time column; expected dates, or numbers named like time")

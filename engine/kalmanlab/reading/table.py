@@ -14,7 +14,7 @@ from kalmanlab.progress import Progress, report, stage
 from kalmanlab.reading.ambiguity import AmbiguousFile
 from kalmanlab.reading.arrangement import find_readings
 from kalmanlab.reading.body import Body
-from kalmanlab.reading.cells import Converted, as_text, assemble_times, convert
+from kalmanlab.reading.cells import Converted, as_text, convert
 from kalmanlab.reading.codes import Codes, as_codes, coding_note
 from kalmanlab.reading.containers import open_table
 from kalmanlab.reading.header import unit_in_name
@@ -22,6 +22,7 @@ from kalmanlab.reading.layout import find_layout
 from kalmanlab.reading.lines import SEPARATORS
 from kalmanlab.reading.source import File, Text, require_encoding, require_width
 from kalmanlab.reading.summary import summarised
+from kalmanlab.reading.time_columns import KINDS, assemble_times
 from kalmanlab.reading.timing import is_time_name
 from kalmanlab.words import counted, listed, quoted
 
@@ -43,6 +44,7 @@ def read_table(
     encoding: str | None = None,
     missing: Codes | Mapping[str, Codes] = (),
     text_as_missing: bool = False,
+    kinds: Mapping[str, str] | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     r"""Read a log of at most 100 MB and 200 columns.
@@ -69,6 +71,10 @@ def read_table(
         Codes for a missing reading, such as -9999.
     text_as_missing : bool
         Read stray text among numbers or dates as missing, with a note, instead of refusing it.
+        The same goes for a row with the wrong number of cells.
+    kinds : dict of "numbers" or "dates" by column, optional
+        What these columns hold, if the file has them. Each file of a series is then read alike,
+        though it has only one row, or a sensor logs nothing but errors.
     progress : callable, optional
         Called with the share done. It may raise to cancel.
 
@@ -96,6 +102,7 @@ def read_table(
         header = as_count("header", header, least=0, most=_LAST_HEADER)
     if encoding is not None:
         require_encoding(encoding)
+    kinds = _as_kinds({} if kinds is None else kinds)
     notes: list[str] = []
     progress = _rising(progress)
     opened = open_table(file, sheet, encoding, notes, stage(progress, 0, 0.8))
@@ -103,7 +110,7 @@ def read_table(
     if isinstance(contents := opened.contents, Text):
         layout = find_layout(contents, separator, header, notes)
         decimal = decimal or layout.decimal
-        body = Body(contents, layout, decimal, notes)
+        body = Body(contents, layout, decimal, text_as_missing, notes)
         blocks = body.split(stage(progress, 0.8 * contents.is_sheet, 0.9))
         given, units, first, place = layout.names, layout.units, layout.columns.start, body.place
         attrs["header"] = layout.header
@@ -121,7 +128,8 @@ def read_table(
     converted: dict[str, Converted] = {}
     spoiled: dict[str, list[pd.Series]] = {}
     for name, label in zip(names, given, strict=True):
-        column = convert(cells := blocks.pop(0), name, decimal, dayfirst, codes[name][1])
+        cells = blocks.pop(0)
+        column = convert(cells, name, decimal, dayfirst, codes[name][1], name not in kinds)
         if _UNNAMED.fullmatch(label) and column.stray is None and column.values.isna().all():
             continue
         if any(given) and not converted and _UNNAMED.fullmatch(label) and _is_index(column.values):
@@ -140,21 +148,21 @@ def read_table(
         for name, stated in zip(names, units, strict=True)
         if name in columns and (unit := unit_in_name(name) or stated)
     }
-    assemble_times(columns, attrs["units"], notes)
+    assemble_times(columns, attrs["units"], kinds, notes)
     for name in [name for name in attrs["units"] if name in columns]:
         if columns[name].dtype.kind in "mM":  # Above dates stands their format.
             del attrs["units"][name]
 
     table = pd.DataFrame(columns, copy=False)
     # Readings of several kinds share a column, which is converted name by name on widening.
-    mixed = find_readings(table) if spoiled or "f" not in _kinds(table) else None
+    mixed = find_readings(table) if spoiled or not _has_numbers(table) else None
     for name, cells in spoiled.items():
         if mixed and name == mixed["values"]:
             table[name] = pd.concat([as_text(block, codes[name][1]) for block in cells])
             del converted[name]
         else:
             notes.append(_stray_text(converted[name], name, place, text_as_missing))
-    if not mixed and "f" not in _kinds(table):
+    if not mixed and not _has_numbers(table):
         raise InputError(
             "The file has no column of numbers; expected a table with one row for each time "
             "step, and the same separator and number of cells in every row"
@@ -182,8 +190,14 @@ def _row(row: int) -> str:
     return f"row {row + 1}"
 
 
-def _kinds(table: pd.DataFrame) -> list[str]:
-    return [dtype.kind for dtype in table.dtypes]
+def _as_kinds(kinds: Mapping[str, str]) -> dict[str, str]:
+    if not isinstance(kinds, Mapping):
+        raise InputError(f"kinds is a {type(kinds).__name__}; expected a dict by column")
+    return {str(name): as_choice(f"kinds[{name!r}]", kind, KINDS) for name, kind in kinds.items()}
+
+
+def _has_numbers(table: pd.DataFrame) -> bool:
+    return any(dtype.kind == "f" for dtype in table.dtypes)
 
 
 def _distinct(names: list[str], first: int) -> list[str]:

@@ -181,10 +181,21 @@ def newest_first(place: str) -> NeedsReshaping:
     return NeedsReshaping(f"{cause}. Reverse the rows with reverse_table(table)", "reverse", {})
 
 
+def time_index(times: pd.Series | pd.Index) -> pd.Index:
+    """Dates or durations in NumPy's form, be they periods or in Arrow's. Others are as given."""
+    import pandas as pd
+
+    index = pd.Index(times)
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    return {"M": pd.DatetimeIndex, "m": pd.TimedeltaIndex}.get(index.dtype.kind, pd.Index)(index)
+
+
 def elapsed(column: pd.Series) -> Array:
     """Times as floats, in seconds if they are dates; NaN for text."""
     if column.dtype.kind in "mM" and column.count():
-        times = (column.dt.tz_convert(None) if hasattr(column.dtype, "tz") else column).to_numpy()
+        index = time_index(column)
+        times = (index.tz_convert(None) if hasattr(index.dtype, "tz") else index).to_numpy()
         return (times - times[np.isnat(times).argmin()]) / np.timedelta64(1, "s")
     if column.dtype.kind in "iuf":
         return column.to_numpy(float, na_value=np.nan)

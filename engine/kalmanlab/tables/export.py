@@ -13,6 +13,7 @@ import numpy as np
 
 from kalmanlab.checks import require_table
 from kalmanlab.progress import Progress, report
+from kalmanlab.reading.timing import time_index
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,7 +78,7 @@ def csv_rows(table: pd.DataFrame, *, unit: str = "D", progress: Progress | None 
 
 def date_unit(dates: pd.Series, coarsest: str = "D") -> str:
     """The first of `DATE_UNITS`, from `coarsest` on, that spells each of the dates exactly."""
-    times = dates.dropna().dt.tz_localize(None).to_numpy()
+    times = time_index(dates).dropna().tz_localize(None).to_numpy()
     units = DATE_UNITS[DATE_UNITS.index(coarsest) :]
     return next(unit for unit in units if (times.astype(f"M8[{unit}]") == times).all())
 
@@ -87,11 +88,12 @@ def _writer(column: pd.Series, unit: str) -> Callable[[pd.Series], Any]:
     if column.dtype.kind != "M":
         return _safe_cells
     # An offset from UTC can only follow a time of day.
-    coarsest = "s" if unit == "D" and column.dt.tz is not None else unit
+    coarsest = "s" if unit == "D" and time_index(column[:0]).tz is not None else unit
     return partial(_as_dates, unit=date_unit(column, coarsest))
 
 
 def _as_dates(column: pd.Series, unit: Any) -> Any:
+    column = time_index(column).to_series()
     local = column.dt.tz_localize(None)
     text = np.strings.replace(np.datetime_as_string(local.to_numpy(), unit), "T", " ")
     if column.dt.tz is not None:

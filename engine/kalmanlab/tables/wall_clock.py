@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kalmanlab.checks import Array, Name
+from kalmanlab.reading.dates import to_dates
+from kalmanlab.reading.timing import time_index
+from kalmanlab.tables.stamps import holds_dates, index_dates
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,20 +19,15 @@ if TYPE_CHECKING:
 DAY = 86_400  # seconds
 _FIRST_SATURDAY = 2  # in days since 1 January 1970
 _UNIX_TIMES = (1e9, 4e9)  # the years 2001 to 2096. Other numbers have no known unit
-_DATE = r"\s*\d{4}[-/]\d\d?[-/]\d\d?"
+_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)?\s*")
 _OFFSET = r"(:\d\d(?:\.\d+)?)\s?(?:Z|[+-]\d\d(?::?\d\d)?)$"
-
-
-def holds_dates(times: pd.Series | pd.Index) -> bool:
-    """Whether it holds dates or durations, be they text with the year first."""
-    return times.dtype.kind in "mM" or any(re.match(_DATE, str(x)) for x in islice(times, 100))
 
 
 def local_seconds(times: pd.Series | pd.Index) -> Array | None:
     """Seconds on the wall clock since a midnight, or None. Numbers are taken to be just that."""
     import pandas as pd
 
-    index = pd.Index(times)
+    index = time_index(times)
     if index.dtype.kind not in "mMiuf":
         # The offset is dropped, as it changes in summer and a routine follows the wall clock.
         text = index.astype(str).str.strip().str.replace(_OFFSET, r"\1", regex=True)
@@ -50,14 +47,38 @@ def table_seconds(tables: Iterable[pd.DataFrame], column: Name | None) -> list[A
     """`local_seconds` of each table: from that column, or else the index or any column of dates."""
     found = []
     for table in tables:
-        named = [values for name, values in table.items() if name == column]
+        columns, index = [values for _, values in table.items()], index_dates(table)
+        named = [values for values in columns if values.name == column]
         unix = [t for t in named if t.dtype.kind in "iuf" and t.between(*_UNIX_TIMES).any()]
-        others = [*named, table.index, *(values for _, values in table.items())]
+        others = [*named, *([] if index is None else [index]), *columns]
         times = unix[0] if unix else next(filter(holds_dates, others), None)
         if times is None or (seconds := local_seconds(times)) is None:
             return None
-        found.append(seconds)
+        found.append(with_time_of_day(seconds, columns))
     return found
+
+
+def with_time_of_day(seconds: Array, columns: Iterable[pd.Series] = ()) -> Array:
+    """Bare dates get it from a column of times, or else from each row's place in its day."""
+    import pandas as pd
+
+    dates = pd.Series(seconds // DAY * DAY)
+    if np.mean(seconds == dates) <= 0.5 or dates.is_unique:
+        return seconds
+    for column in filter(_holds_times_of_day, columns):
+        if column.dtype.kind != "m":
+            column = to_dates(column.reset_index(drop=True).astype(str).str.strip(), "", None)
+        if (clock := local_seconds(column)) is not None:
+            return np.asarray(dates + clock % DAY)
+    days = dates.groupby(dates)
+    place, rows = days.cumcount(), days.transform("size")
+    # The first day is the one that began late.
+    place += (rows.max() - rows) * (dates == dates.min())
+    return np.asarray(dates + DAY * place / rows.max())
+
+
+def _holds_times_of_day(column: pd.Series) -> bool:
+    return column.dtype.kind == "m" or bool(_TIME_OF_DAY.fullmatch(str(column.iloc[0])))
 
 
 def clock_features(seconds: Sequence[Array] | None) -> Array | None:

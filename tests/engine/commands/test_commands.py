@@ -166,7 +166,8 @@ def test_an_ambiguous_log_is_refused_with_the_flag_that_settles_it(kalmanlab):
 
 @pytest.mark.parametrize("command", cli.COMMANDS)
 def test_every_option_of_the_reader_is_a_flag(kalmanlab, command):
-    options = inspect.signature(kl.read_table).parameters.keys() - {"file", "progress"}
+    given_by_the_command = {"file", "kinds", "progress"}
+    options = inspect.signature(kl.read_table).parameters.keys() - given_by_the_command
     done = kalmanlab(f"{command} --help")
     assert done.status == 0
     assert [name for name in options if f"--{name.replace('_', '-')}" not in done.out] == []

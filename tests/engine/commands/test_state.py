@@ -125,6 +125,69 @@ def test_a_lost_or_older_state_does_not_send_rows_again(kalmanlab, grow, mishap,
     assert len(written()) == 24
 
 
+@pytest.mark.parametrize(
+    ("first_column", "moved", "restart"), [(0, False, 40), (0, True, 20), (1, False, 20)]
+)
+def test_an_older_state_is_refused_after_the_log_was_rotated(
+    kalmanlab, lines, first_column, moved, restart
+):
+    def run(start, stop):
+        rows = [line.split(",", first_column)[-1] for line in [lines[0], *lines[start:stop]]]
+        Path("log.csv").write_text("".join(rows))
+        return kalmanlab(f"{JOB} --output out.csv")
+
+    run(1, 15)
+    shutil.copy("state.json", "backup.json")
+    if moved:
+        os.remove("out.csv")
+    assert run(15, 25).status == 0
+    shutil.copy("backup.json", "state.json")
+    assert run(restart, 60).refused("older copy")
+
+
+def seconds(line):
+    return line if line[0] == "t" else f"{pd.Timestamp(line[:19]).value // 10**9}{line[19:]}"
+
+
+@pytest.mark.parametrize("spelt", [str, seconds])
+@pytest.mark.parametrize(
+    ("spoil", "warning"),
+    [
+        (lambda k, row: row[: row.rindex(",")] + ",ERR\n" if k > 4 else row, "'co2' is dead"),
+        (lambda k, row: row.split(",")[0] + ",ERR,ERR\n" if 29 <= k < 42 else row, "is dead"),
+        (lambda k, row: row[:-4] if k == 20 else row, "no time"),
+        (lambda k, row: "12" + row[row.index(",") :] if k == 20 else row, "no time"),
+    ],
+    ids=["errors for good", "errors from all", "power cut", "clock not set"],
+)
+def test_a_fault_in_the_log_neither_stops_the_job_nor_changes_with_rotation(
+    kalmanlab, lines, office_policy, spelt, spoil, warning
+):
+    header, *rows = (spoil(k - 1, spelt(line)) for k, line in enumerate(lines[:81]))
+    files = {"one.csv": [(0, 80)], "many.csv": [(0, 1), (0, 9), (0, 30), (30, 31), (30, 80)]}
+    for output, spans in files.items():
+        kl.save(office_policy.stream(seed=3), "state.json")
+        said = ""
+        for start, stop in spans:
+            Path("log.csv").write_text("".join([header, *rows[start:stop]]))
+            done = kalmanlab(f"{JOB} --text-as-missing --output {output}")
+            assert done.status == 0, done.err
+            said += done.err
+        assert warning in said
+    assert len(written("one.csv")) >= 79
+    pd.testing.assert_frame_equal(written("many.csv"), written("one.csv"))
+
+
+def test_an_uptime_that_reaches_the_size_of_a_unix_time_stays_a_number(kalmanlab, office):
+    log = office.assign(time=300_000 * office.index)
+    roles = {"sensors": "temperature", "public": "temperature", "private": "occupancy"}
+    kl.save(kl.protect_table(log[:2000], **roles), "policy.json")
+    for rows in (log[3100:3200], log[3200:3300]):
+        rows.to_csv("log.csv", index=False)
+        assert kalmanlab(f"{JOB} --output out.csv") == (0, "", "")
+    assert written().time.tolist() == log.time[3100:3300].tolist()
+
+
 @pytest.mark.parametrize("output", ["absent/out.csv", "."])
 def test_an_output_that_cannot_be_written_loses_no_row(kalmanlab, output):
     assert kalmanlab(f"{JOB} --output {output}").refused(output)

@@ -403,3 +403,58 @@ def test_tclab_recordings():
     table = kl.read_table(recording("tclab/kantor_step_test.csv"))
     assert (list(table), len(table)) == (["Time", "T1", "T2", "Q1"], 801)
     assert "Time has 1 repeat, in row 2." in table.attrs["notes"]
+
+
+@pytest.mark.parametrize(
+    "text", [CSV, SEMICOLONS, SPACES, TSV], ids=["csv", "ssv", "spaces", "tsv"]
+)
+def test_a_line_that_was_cut_and_written_on_is_refused_or_emptied(text):
+    lines = text.splitlines(keepends=True)
+    lines[9] = lines[9][:-7]
+    with pytest.raises(kl.AmbiguousFile, match=r"more cells in row 9 .*text_as_missing=True"):
+        read("".join(lines))
+    table = read("".join(lines), text_as_missing=True)
+    assert_same(table.drop(8).set_axis(CLEAN.index.drop([8, 9])), CLEAN.drop([8, 9]))
+    assert table.iloc[8].isna().all()
+    assert any("1 row with the wrong number of cells" in note for note in table.attrs["notes"])
+
+
+@pytest.mark.parametrize("text_as_missing", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: t.iloc[:, [0, 2, 1, 3]],
+        lambda t: t.drop(columns="flow"),
+        lambda t: t.rename(columns={"flow": "pressure"}),
+        lambda t: t.assign(new=1).iloc[:, [0, 4, 1, 2, 3]],
+    ],
+    ids=["swapped", "dropped", "renamed", "inserted"],
+)
+def test_another_header_inside_the_data_is_refused(change, text_as_missing):
+    with pytest.raises(ValueError, match=r"another header in row 25 \(line 26 "):
+        read(CSV + change(CLEAN[:4]).to_csv(index=False), text_as_missing=text_as_missing)
+
+
+def test_known_kinds_settle_what_a_short_or_spoiled_file_cannot():
+    text = "time,co2,door\n12,ERR,ERR\n1741000000,ERR,open\n1741000060,412,ERR\n"
+    kinds = {"time": "dates", "co2": "numbers", "door": "numbers", "absent": "numbers"}
+    table = read(text, kinds=kinds, text_as_missing=True)
+    times = pd.to_datetime([np.nan, 1741000000, 1741000060], unit="s", utc=True).as_unit("us")
+    expected = {"time": times, "co2": [np.nan, np.nan, 412], "door": [np.nan, 1, np.nan]}
+    assert_same(table, pd.DataFrame(expected))
+    assert read("t,y\n45000.5,1\n", kinds={"t": "dates"})["t"][0] == pd.Timestamp(
+        "2023-03-15 12:00"
+    )
+    assert read("t,y\n1e9,1\n2e9,2\n", kinds={"t": "numbers"})["t"].tolist() == [1e9, 2e9]
+    with pytest.raises(kl.AmbiguousFile, match="'co2' holds numbers, but has 'ERR' in row 1"):
+        read(text, kinds=kinds)
+    for wrong in (["co2"], {"co2": "floats"}):
+        with pytest.raises(ValueError, match=r"kinds.*expected"):
+            read(text, kinds=wrong)
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_first_rows_in_which_every_sensor_fails_are_no_header(rows):
+    failed, spoilt = CLEAN.copy(), CLEAN.astype(object)
+    failed.iloc[:rows, 1:], spoilt.iloc[:rows, 1:] = np.nan, "ERR"
+    assert_same(read(spoilt.to_csv(index=False), text_as_missing=True), failed)

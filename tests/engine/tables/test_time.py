@@ -1,24 +1,44 @@
 """The times of every row are checked, in a column or in the index."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kalmanlab as kl
-from kalmanlab.storage import to_json
+from kalmanlab.storage import from_json, to_json
+from kalmanlab.tables.wall_clock import DAY, table_seconds
 
 pytestmark = pytest.mark.filterwarnings("error::kalmanlab.DataWarning")
 
 
-@pytest.fixture(params=["column", "index", "text", "zone"])
+def zoned(table):
+    return table.assign(time=table["time"].dt.tz_localize("UTC").dt.tz_convert("CET"))
+
+
+USUAL_FORMS = {
+    "column": lambda t: t,
+    "index": lambda t: t.set_index("time"),
+    "text": lambda t: t.assign(time=t["time"].astype(str)),
+    "zone": zoned,
+}
+OTHER_FORMS = {
+    "text index": lambda t: t.astype({"time": str}).set_index("time"),
+    "level": lambda t: t.assign(room="A").set_index(["room", "time"]),
+    "periods": lambda t: t.assign(time=t["time"].dt.to_period("min")),
+    "period index": lambda t: t.set_index("time").to_period("min"),
+    "categories": lambda t: t.astype({"time": str}).astype({"time": "category"}),
+    "arrow": lambda t: t.convert_dtypes(dtype_backend="pyarrow"),
+    "arrow zone": lambda t: zoned(t).convert_dtypes(dtype_backend="pyarrow"),
+    "arrow index": lambda t: t.convert_dtypes(dtype_backend="pyarrow").set_index("time"),
+}
+
+
+@pytest.fixture(params=USUAL_FORMS)
 def timed(request):
-    return {
-        "column": lambda t: t,
-        "index": lambda t: t.set_index("time"),
-        "text": lambda t: t.assign(time=t["time"].astype(str)),
-        "zone": lambda t: t.assign(time=t["time"].dt.tz_localize("UTC").dt.tz_convert("CET")),
-    }[request.param]
+    return USUAL_FORMS[request.param]
 
 
 def rows_with(fault, released):
@@ -131,3 +151,76 @@ def test_times_that_cannot_be_checked_are_passed_on_with_a_warning(policy, later
         released = policy.apply(table, seed=0)
     assert released["time"].equals(table["time"])
     assert_array_equal(released["temperature"], policy.apply(later, seed=0)["temperature"])
+
+
+@pytest.mark.parametrize("form", OTHER_FORMS.values(), ids=OTHER_FORMS)
+def test_times_in_any_form_that_pandas_has_are_trained_on_and_sent_once(policy, later, roles, form):
+    trained = kl.fit_table(form(later[:400]), **roles)
+    assert (trained.dt, trained.dated) == (300, True)
+    table, publisher = later[:400].drop(later.index[300:330]), policy.stream(seed=0)
+    pieces = [publisher.send(form(table[k : k + 51])) for k in range(0, 400, 50)]
+    expected = policy.apply(table, seed=0)
+    assert_allclose(pd.concat(pieces)["temperature"], expected["temperature"], rtol=1e-9)
+    with pytest.warns(kl.DataWarning, match="ends before the last row"):
+        assert publisher.send(form(table[:100])).empty
+    (found,), (plain,) = (table_seconds([each], "time") for each in (form(table), table))
+    assert_array_equal(found - found[0], plain - plain[0])
+
+
+@pytest.mark.parametrize("form", [lambda t: t, zoned])
+def test_arrow_times_are_written_and_described_like_numpys(later, form):
+    table = form(later[:50][["time"]].drop(later.index[20]))
+    arrow = table.convert_dtypes(dtype_backend="pyarrow")
+    assert kl.table_to_csv(arrow) == kl.table_to_csv(table)
+    assert kl.time_axis(arrow).notes == kl.time_axis(table).notes
+
+
+@pytest.fixture(scope="module")
+def coarse(log, roles):
+    """Rows that are stamped with the hour alone, and a policy for them."""
+    table = log.assign(time=log["time"].dt.floor("h"))
+    return table[4000:4500], kl.protect_table(table[:2000], **roles)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_that_share_their_times_are_each_sent_once(coarse, seed):
+    (table, policy), rng = coarse, np.random.default_rng(seed)
+    cuts = np.cumsum([0, *rng.integers(30, 100, 5)])
+    files = [table[a:b].reset_index(drop=True) for a, b in pairwise(cuts)]
+    publisher, pieces = policy.stream(seed=0), []
+    for k, newest in enumerate(files):
+        pieces += [publisher.send(newest[:20]), publisher.send(newest)]
+        for older in files[:k]:
+            with pytest.warns(kl.DataWarning, match="ends before the last row"):
+                assert publisher.send(older).empty
+        publisher = from_json(to_json(publisher))
+    expected = policy.apply(table, seed=0)["temperature"][: cuts[-1]]
+    assert_allclose(pd.concat(pieces)["temperature"], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(("rows", "sent"), [(288, 0), (300, 12)])
+def test_a_clock_that_starts_again_is_named(policy, later, rows, sent):
+    def day(first, rows):
+        return later[first : first + rows].assign(time=pd.to_timedelta(300 * np.arange(rows), "s"))
+
+    publisher = policy.stream()
+    publisher.send(day(0, 288))
+    assert publisher.send(day(0, 288)).empty
+    with pytest.warns(kl.DataWarning, match="other readings at times that were sent"):
+        assert len(publisher.send(day(288, rows))) == sent
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [lambda t: t.dt.strftime("%H:%M"), lambda t: t.dt.time, lambda t: t - t.dt.normalize(), None],
+)
+def test_bare_dates_get_their_time_of_day(later, clock):
+    times = later["time"] if clock is None else later["time"].drop(later.index[500:600])
+    table = pd.DataFrame({"day": times.dt.strftime("%Y-%m-%d"), "at": clock and clock(times)})
+    (found,) = table_seconds([table], None)
+    assert_allclose(found, (times - pd.Timestamp(0)).dt.total_seconds(), rtol=0, atol=1e-3)
+
+
+def test_one_row_a_day_stays_at_midnight():
+    (found,) = table_seconds([pd.DataFrame({"day": pd.date_range("2024", periods=9)})], "day")
+    assert not (found % DAY).any()

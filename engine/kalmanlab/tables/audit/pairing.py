@@ -8,8 +8,8 @@ import numpy as np
 
 from kalmanlab.checks import Name, as_series
 from kalmanlab.errors import InputError
-from kalmanlab.tables.publishing.stamps import read_stamps
-from kalmanlab.tables.wall_clock import holds_dates
+from kalmanlab.reading.timing import time_index
+from kalmanlab.tables.stamps import holds_dates, index_dates, read_stamps
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -67,9 +67,7 @@ def _split(argument: str, given: Any, column: str | None) -> tuple[pd.DataFrame,
     dated = named + [values for _, values in given.items() if holds_dates(values)]
     if (table := given.drop(columns=[values.name for values in dated])).empty:
         raise InputError(f"{argument} holds no values; expected rows of numbers")
-    if dated:
-        return table, pd.Index(dated[0])
-    return table, given.index if holds_dates(given.index) else None
+    return table, time_index(dated[0]) if dated else index_dates(given)
 
 
 def _reordered(one: pd.DataFrame, other: pd.DataFrame) -> bool:

@@ -19,7 +19,8 @@ from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
-from kalmanlab.tables.wall_clock import DAY, clock_features, holds_dates, local_seconds
+from kalmanlab.tables.stamps import holds_dates
+from kalmanlab.tables.wall_clock import DAY, clock_features, local_seconds, with_time_of_day
 from kalmanlab.words import number, quoted
 
 if TYPE_CHECKING:
@@ -118,4 +119,4 @@ def _seconds(times: pd.Index | None) -> Array | None:
                 "hours: too little to learn a routine. Give dates if it has another unit."
             ]
         )
-    return seconds
+    return with_time_of_day(seconds)

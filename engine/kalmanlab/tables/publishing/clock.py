@@ -10,7 +10,7 @@ from kalmanlab.reading.timing import newest_first
 from kalmanlab.tables.bridges import rows_since
 from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing.faults import Faults
-from kalmanlab.tables.publishing.stamps import SAME_RATE
+from kalmanlab.tables.stamps import SAME_RATE
 from kalmanlab.words import quoted
 
 # What a row can be, besides one or more steps.

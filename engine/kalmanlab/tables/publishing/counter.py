@@ -1,7 +1,8 @@
-"""Recognise the rows that were sent before, in tables that have no times.
+"""Recognise the rows that were sent before by their readings.
 
-An increasing integer index counts the rows; with any other, their positions do. Since fresh frames
-may each start at 0, the readings of the first row and of the latest ones must agree as well.
+With no times, an increasing integer index counts the rows; with any other, their positions do.
+Since fresh frames may each start at 0, the readings of the first row and of the latest ones must
+agree as well. With times, the readings only show whether the clock has started again.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ _ADVICE = "so nothing is sent. If its rows are new, give them times or an index 
 
 
 def start(columns: int) -> State:
-    """Each of `rows` is an index label, then the readings. The first `count` are in use."""
+    """Each of `rows` is a label or a time, then the readings. The first `count` are in use."""
     return {"rows": np.zeros((_REMEMBERED, 1 + columns)), "count": np.zeros(1)}
 
 
@@ -38,7 +39,7 @@ def count_rows(
     index = table.index
     if not (index.dtype.kind in "iu" and index.is_monotonic_increasing and index.is_unique):
         index = pd.RangeIndex(len(table))
-    known = state["rows"][: int(state["count"][0])]
+    known = _known(state)
     labels, cells = known[:, 0], known[:, 1:]
     sent, cautions = 0, []
     if len(known) and index[0] <= labels[-1]:
@@ -58,9 +59,35 @@ def count_rows(
         rows = np.union1d([0], rows)
     new = np.column_stack([index[rows].to_numpy(float), _cells(table, names, rows)])
     known = np.vstack([known, new])
-    known = np.vstack([known[:1], known[1:][1 - _REMEMBERED :]])
+    return sent, cautions, _as_state(np.vstack([known[:1], known[1:][1 - _REMEMBERED :]]))
+
+
+def with_times(
+    state: State, table: pd.DataFrame, names: tuple[Name, ...], times: Array, sent: int
+) -> State:
+    """The state once the rest of a table with times is sent."""
+    rows = np.arange(max(sent, len(table) - _REMEMBERED), len(table))
+    rows = rows[~np.isnan(times[rows])]
+    new = np.column_stack([times[rows], _cells(table, names, rows)])
+    return _as_state(np.vstack([_known(state), new])[-_REMEMBERED:])
+
+
+def contradicts(state: State, table: pd.DataFrame, names: tuple[Name, ...], times: Array) -> bool:
+    """Whether most of the first rows, which have these times, differ from those remembered."""
+    known = _known(state)
+    rows = np.flatnonzero(np.isin(times, known[:, 0]))[-_REMEMBERED:]
+    cells = np.column_stack([times[rows], _cells(table, names, rows)])
+    differ = ~(cells[:, None] == known).all(axis=2).any(axis=1)
+    return bool(len(rows) >= _CONVINCING and 2 * differ.sum() > len(rows))
+
+
+def _known(state: State) -> Array:
+    return state["rows"][: int(state["count"][0])]
+
+
+def _as_state(known: Array) -> State:
     padded = np.pad(known, ((0, _REMEMBERED - len(known)), (0, 0)))
-    return sent, cautions, {"rows": padded, "count": np.array([len(known)], float)}
+    return {"rows": padded, "count": np.array([len(known)], float)}
 
 
 def _overlap(table: pd.DataFrame, names: tuple[Name, ...], latest: Array) -> int:

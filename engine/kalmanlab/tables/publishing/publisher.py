@@ -20,8 +20,9 @@ from kalmanlab.tables.publishing import counter
 from kalmanlab.tables.publishing.clock import STALE, Clock
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.pipeline import BLOCK, Pipeline, States
-from kalmanlab.tables.publishing.stamps import KINDS
+from kalmanlab.tables.publishing.recognition import sent_before
 from kalmanlab.tables.publishing.timeline import Timeline, find_timeline
+from kalmanlab.tables.stamps import KINDS
 from kalmanlab.words import counted
 
 if TYPE_CHECKING:
@@ -187,16 +188,8 @@ class Publisher:
         first = 0
         if stamps is not None:
             clock.require_forwards(stamps.times, 1 if whole else _FEWEST_BACKWARDS)
-            first, stops_short = clock.already_sent(arrays["clock"], stamps.times)
-            if stops_short:
-                cautions.append(
-                    "The table ends before the last row that was sent, so nothing is sent. If the "
-                    "clock was wrong then, start a new publisher on the rows not yet published."
-                )
-        elif len(table) and not whole:
-            first, unsure, arrays["counter"] = counter.count_rows(
-                arrays["counter"], table, pipeline.guard.names
-            )
+        if len(table) and not whole:
+            first, unsure, arrays = sent_before(arrays, table, timeline, pipeline.guard.names)
             cautions += unsure
 
         noise, faults = KeyedNoise(self._key, position.drawn), Faults(first)

@@ -7,11 +7,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kalmanlab.checks import Name
+from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
+from kalmanlab.reading.timing import find_time_column, only_tells_time
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import Clock
-from kalmanlab.tables.publishing.stamps import NO_TIMES, NUMBERS, Stamps, read_stamps, stand_in
+from kalmanlab.tables.stamps import (
+    DATES,
+    GLANCE,
+    NO_TIMES,
+    NUMBERS,
+    SAME_RATE,
+    Stamps,
+    index_dates,
+    read_stamps,
+)
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -40,6 +50,7 @@ class Timeline:
     kind: str | None = None  # of the times; None if there are no rows
     stamps: Stamps | None = None
     clock: Clock = Clock(None, None)  # noqa: RUF009
+    coarse: Array | None = None  # in place of `stamps`: dates that many rows share
 
 
 def find_timeline(
@@ -50,11 +61,12 @@ def find_timeline(
     cautions: list[str],
 ) -> Timeline:
     """`before` is that of the rows that were sent so far. Doubts are added to `cautions`."""
-    dated_index = table.index.dtype.kind in "mM"
+    # Text or a level of the index may be a mere label, unless the training rows had dates.
+    index = index_dates(table) if trained.dated or table.index.dtype.kind in "mM" else None
     known = [name for name in (before.column, trained.column) if name is not None]
     time = next((name for name in known if name in table.columns), None)
-    if time is None and not dated_index:
-        time, safe = stand_in(table, roles, trained.dt)
+    if time is None and index is None:
+        time, safe = _stand_in(table, roles, trained.dt)
         if time is not None and (not safe or before.kind == NO_TIMES):
             cautions.append(
                 f"Column {quoted(time)} looks like time, but it is not the policy's time column "
@@ -64,19 +76,19 @@ def find_timeline(
     if not len(table):
         return Timeline(time)
 
-    stamps, source = None, time
-    if time is not None and not trained.only_labels:
-        column = one_column(table, time)
-        stamps = read_stamps(column)
-        if before.kind is not None and before.kind != NO_TIMES and column.isna().all():
-            stamps = Stamps(before.kind, np.full(len(table), np.nan))
-        elif stamps is None and not dated_index:
-            cautions.append(
-                f"The times in column {quoted(time)} cannot be read, so they are not checked. "
-                "Write them year first, or load the table with read_table."
-            )
-    if stamps is None and dated_index and not trained.only_labels:
-        stamps, source = read_stamps(table.index), None
+    stamps, source = None if time is None else read_stamps(one_column(table, time)), time
+    if time is not None and before.kind and before.kind != NO_TIMES and table[time].isna().all():
+        stamps = Stamps(before.kind, np.full(len(table), np.nan))
+    if stamps is None and index is not None:
+        stamps, source = read_stamps(index), None
+    coarse = None
+    if trained.only_labels:
+        stamps, coarse = None, stamps.times if stamps and stamps.kind in DATES else None
+    elif stamps is None and time is not None:
+        cautions.append(
+            f"The times in column {quoted(time)} cannot be read, so they are not checked. "
+            "Write them year first, or load the table with read_table."
+        )
     kind = NO_TIMES if stamps is None else stamps.kind
     if before.kind not in (None, kind):
         raise InputError(
@@ -84,8 +96,37 @@ def find_timeline(
             "tell which rows are new"
         )
     if stamps is None:
-        return Timeline(time, kind)
+        return Timeline(time, kind, coarse=coarse)
     return Timeline(time, kind, stamps, Clock(source, _step(trained, stamps, cautions)))
+
+
+def _stand_in(
+    table: pd.DataFrame, roles: tuple[Name, ...], dt: float | None
+) -> tuple[Name | None, bool]:
+    """A column with no role that looks like time, and whether it is safe to publish as that.
+
+    `dt` is the step of the training times. Without one, only a column of dates is believed.
+    """
+    head = table.iloc[:GLANCE]
+    others = [name for name in dict.fromkeys(head.columns) if name not in roles]
+    others = [name for name in others if head[name].ndim == 1 and isinstance(name, Name)]
+    named = find_time_column(head[others]) if others else None
+    if named is not None and head[named].dtype.kind in "mM":
+        # The time of the last motion is a date too, but it stands still between motions.
+        return named, 2 * head[named].nunique() > head[named].count()
+    if dt is None:
+        return None, False
+    for name in sorted(others, key=lambda name: name != named):
+        if (stamps := read_stamps(head[name])) is None:
+            continue
+        if stamps.kind != NUMBERS:
+            return name, only_tells_time(head[name])
+        steps = np.diff(stamps.times)
+        if name == named or (len(steps) >= 10 and (steps > 0).all()):
+            # "Minutes since motion" is named like time, and in a short table it runs like it too.
+            even = len(steps) >= 10 and SAME_RATE[0] < np.median(steps) / dt < SAME_RATE[1]
+            return name, bool(even and only_tells_time(table[name]))
+    return named, False
 
 
 def _step(trained: Timing, stamps: Stamps, cautions: list[str]) -> float | None:

@@ -16,8 +16,8 @@ from kalmanlab.reading.timing import (
     time_axis,
 )
 from kalmanlab.tables.publishing.clock import LONGEST_GAP
-from kalmanlab.tables.publishing.stamps import NUMBERS, read_stamps
 from kalmanlab.tables.publishing.timeline import Timing
+from kalmanlab.tables.stamps import NUMBERS, index_dates, read_stamps
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _COARSE = 0.1  # of the rows sharing a time with the one before: the stamps are 
 def training_times(
     table: pd.DataFrame, roles: tuple[Name, ...], notes: list[str]
 ) -> tuple[Timing, TimeAxis, Rows]:
-    """By the time column, or else by a DatetimeIndex. Last, the steps from each row to the next."""
+    """By the time column, or else by dates in the index. Last, the steps after each row."""
     import pandas as pd
 
     time = find_time_column(table, exclude=roles)
@@ -37,8 +37,8 @@ def training_times(
         notes.append(f"{quoted(time)} does not run like a clock, so it is left out of the release.")
         time = None
     label, stamps = time, None if time is None else read_stamps(times := table[time])
-    if stamps is None and table.index.dtype.kind in "mM":
-        label, stamps = "index", read_stamps(times := table.index)
+    if stamps is None and (index := index_dates(table)) is not None:
+        label, stamps = "index", read_stamps(times := index)
     steps = np.ones(len(table), np.intp)
     if stamps is None:
         return Timing(time, None, False), TimeAxis(), steps
@@ -47,7 +47,7 @@ def training_times(
     require_forwards(axis, len(table))
     timing = Timing(time, axis.dt, stamps.kind != NUMBERS)
     if len(axis.repeats) > _COARSE * len(table):
-        notes.append("Many rows share their time, so the times of later rows will not be checked.")
+        notes.append("Many rows share their time, so gaps and the rate will not be checked.")
         timing = replace(timing, dt=None)
     if timing.dt:
         spans = np.diff(stamps.times)[axis.gaps - 1] / timing.dt

@@ -1,0 +1,130 @@
+"""Turn counts of days or seconds into dates, and join a date to its time of day."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kalmanlab.reading.dates import from_numbers
+from kalmanlab.reading.timing import find_time_column, is_time_name
+from kalmanlab.words import quoted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+NUMBERS, DATES = KINDS = ("numbers", "dates")  # that a caller may know a column to hold
+
+# The years 2000 to 2049, in seconds since 1970 and in a spreadsheet's days.
+_EPOCH_SECONDS, _SERIAL_DAYS = (946_684_800, 2_524_608_000), (36_526, 54_789)
+_EPOCH_UNITS = {
+    "seconds": (1.0, "s|secs?|seconds?"),
+    "milliseconds": (1e-3, "ms|msec|millis\\w*"),
+    "microseconds": (1e-6, "[uµ]s|usec|micros\\w*"),
+    "nanoseconds": (1e-9, "ns|nanos\\w*"),
+}
+# In seconds. As fractions of a day, none is a step that a clock in seconds would have.
+_CLOCK_STEPS = [n * unit for n in (1, 2, 3, 5, 6, 10, 15, 20, 30) for unit in (1, 60)]
+_CLOCK_STEPS += [3600, 5400, 7200, 10_800, 14_400]
+
+
+def assemble_times(
+    columns: dict[str, pd.Series], units: dict[str, str], kinds: Mapping[str, str], notes: list[str]
+) -> None:
+    """The entries of `columns` are replaced. Those with none of the `kinds` are judged."""
+    import pandas as pd
+
+    for name, column in columns.items():
+        if column.dtype.kind != "f":
+            continue
+        if kinds.get(name) == DATES:
+            columns[name] = _as_known_dates(column, name, notes)
+        elif name not in kinds and _are_day_numbers(column, name, units.get(name), notes):
+            columns[name] = _from_days(column, name, notes)
+    for pair in pairwise(list(columns)):
+        if not all(name in columns and kinds.get(name) != NUMBERS for name in pair):
+            continue
+        day, clock = sorted(pair, key=lambda name: columns[name].dtype.kind != "M")
+        days, times = columns[day], columns[clock]
+        if days.dtype.kind != "M" or not (times.dtype.kind == "m" or is_time_name(clock)):
+            continue
+        if times.dtype.kind == "f" and 0 <= times.min() < times.max() < 1:
+            times = pd.to_timedelta((times * 86_400).round(3), unit="s").dt.as_unit("us")
+        if times.dtype.kind == "m" and days.equals(days.dt.normalize()):
+            columns[day] = days + _since_midnight(days, times)
+            del columns[clock]
+            notes.append(f"Joined the times of day in {quoted(clock)} to {quoted(day)}.")
+    table = pd.DataFrame(columns, copy=False)
+    time = find_time_column(table)
+    if time is not None and time not in kinds and table[time].dtype.kind == "f":
+        name, column = str(time), table[time]
+        if unit := _epoch_unit(column, f"{name} {units.get(name, '')}"):
+            columns[name] = _from_epoch(column, name, unit, notes)
+
+
+def _as_known_dates(column: pd.Series, name: str, notes: list[str]) -> pd.Series:
+    """By the count that fits half of the numbers, if one does. The others become missing."""
+    for unit, (seconds, _) in _EPOCH_UNITS.items():
+        if 2 * (fits := (column * seconds).between(*_EPOCH_SECONDS)).sum() >= column.count() > 0:
+            return _from_epoch(column.where(fits), name, unit, notes)
+    if 2 * (fits := column.between(*_SERIAL_DAYS)).sum() >= column.count() > 0:
+        return _from_days(column.where(fits), name, notes)
+    return column
+
+
+def _from_epoch(column: pd.Series, name: str, unit: str, notes: list[str]) -> pd.Series:
+    notes.append(f"Read the numbers in {quoted(name)} as {unit} since 1970, in UTC.")
+    return from_numbers(column, "1970-01-01", _EPOCH_UNITS[unit][0]).dt.tz_localize("UTC")
+
+
+def _from_days(column: pd.Series, name: str, notes: list[str]) -> pd.Series:
+    notes.append(f"Read the numbers in {quoted(name)} as a spreadsheet's dates.")
+    return from_numbers(column, "1899-12-30", 86_400)
+
+
+def _since_midnight(days: pd.Series, times: pd.Series) -> pd.Series:
+    """The times were counted on past each midnight, which the dates tell better."""
+    day = timedelta(days=1)
+    if days.nunique() == 1:
+        return times
+    clock = times % day
+    # 24:00 ends the day that the row before is in, and 00:00 begins the next.
+    closes = (clock == timedelta(0)) & (days == days.shift()) & (times > times.shift())
+    return clock.mask(closes, day)
+
+
+def _are_day_numbers(column: pd.Series, name: str, unit: str | None, notes: list[str]) -> bool:
+    if re.search(r"(?i)(?<![a-z])(date|datum|datetime)(?![a-z])", name):
+        return 20_000 < column.min() <= column.max() < 80_000
+    if unit or not is_time_name(name):
+        return False
+    if not _SERIAL_DAYS[0] <= column.min() < column.max() < _SERIAL_DAYS[1]:
+        return False
+    steps = column.dropna().diff().abs()
+    step = 86_400 * steps[steps.between(steps.median() / 2, 1.5 * steps.median())].mean()
+    if np.isclose(step, _CLOCK_STEPS, rtol=0.01).any():
+        return True
+    notes.append(
+        f"The numbers in {quoted(name)} were kept. If they are a spreadsheet's count of days, "
+        "name the column date."
+    )
+    return False
+
+
+def _epoch_unit(column: pd.Series, label: str) -> str | None:
+    """The unit in which the numbers are recent dates, unless the column is labelled otherwise."""
+    stated = [
+        unit
+        for unit, (_, words) in _EPOCH_UNITS.items()
+        if re.search(rf"(?i)(?<![a-z])({words})(?![a-z])", label)
+    ]
+    low, high = column.min(), column.max()
+    for unit in stated or _EPOCH_UNITS:
+        seconds = _EPOCH_UNITS[unit][0]
+        if _EPOCH_SECONDS[0] <= low * seconds <= high * seconds < _EPOCH_SECONDS[1]:
+            return unit
+    return None
