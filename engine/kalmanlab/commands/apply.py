@@ -17,11 +17,13 @@ from kalmanlab.commands.console import STANDARD, is_watched, progress_line
 from kalmanlab.commands.delivery import Delivery
 from kalmanlab.commands.growing import read_growing_log
 from kalmanlab.commands.outputs import add_output_flag, is_stream, require_separate, write_output
+from kalmanlab.commands.reader_flags import add_reader_flags
 from kalmanlab.commands.state import locked, resume
 from kalmanlab.errors import InputError
 from kalmanlab.storage import to_json
 from kalmanlab.tables import Policy
 from kalmanlab.tables.export import csv_header, csv_rows, date_unit
+from kalmanlab.tables.stamps import NO_TIMES, NUMBERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="replace an earlier release at --output with another draw",
     )
-    inputs.add_reader_flags(parser)
+    add_reader_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -67,7 +69,7 @@ def _publish_whole(options: argparse.Namespace) -> None:
             f"{options.output} holds an earlier release, and two draws of the same rows leak "
             "more than one. Pass --state to send each row once, or --overwrite if nobody has it"
         )
-    table = inputs.read_log(options.log, options, policy, policy.sensors + policy.inputs)
+    table = inputs.read_log(options.log, options, inputs.Expected.by(policy))
     inputs.show_notes(table)
     with inputs.about(options.log), progress_line("Publishing") as progress:
         released = policy.apply(table, progress=progress)
@@ -78,7 +80,11 @@ def _publish_new(options: argparse.Namespace, state: Path) -> None:
     policy = inputs.read_policy(options.policy)
     publisher, saved = resume(state, policy)
     delivery, sent = Delivery(state, saved), publisher.rows_sent
-    table, unfinished = read_growing_log(options.log, options, policy)
+    expected, times = inputs.Expected.by(policy), publisher.to_fields()["times"]
+    if by_time := times not in (None, NO_TIMES):
+        # A policy of format 1 does not say, but the rows that were sent do.
+        expected = expected._replace(dated=times != NUMBERS)
+    table, unfinished = read_growing_log(options.log, options, expected)
     inputs.show_notes(table)
     with inputs.about(options.log), progress_line("Publishing") as progress:
         released = publisher.send(table, progress=progress)
@@ -88,8 +94,7 @@ def _publish_new(options: argparse.Namespace, state: Path) -> None:
         doubts.warn(["The log's last line is not sent until it has a line end."])
     header, rows = csv_header(released.columns), _as_csv(released, table)
     if not is_stream(options.output) and Path(options.output).exists():
-        timed = len(released.columns) > len(policy.public)
-        _require_continues(options.output, header, rows if timed else b"", sent, bool(policy.dt))
+        _require_continues(options.output, header, rows if by_time else b"", sent)
     delivery.send(options.output, header, rows, to_json(publisher))
 
 
@@ -112,10 +117,10 @@ def _holds_release(output: str, policy: Policy) -> bool:
     return bool(found & published)
 
 
-def _require_continues(output: str, header: bytes, rows: bytes, sent: int, unique: bool) -> None:
+def _require_continues(output: str, header: bytes, rows: bytes, sent: int) -> None:
     """Refuse to add to a file that is not this release, or that has rows beyond those `sent`.
 
-    `rows` are the new ones, if they have times, and `unique` is whether each has its own.
+    `rows` are the new ones, if each starts with a time of its own.
     """
     first, _, earlier = Path(output).read_bytes().partition(b"\n")
     if (first or earlier) and first.rstrip(b"\r") != header.rstrip(b"\n"):
@@ -131,18 +136,12 @@ def _require_continues(output: str, header: bytes, rows: bytes, sent: int, uniqu
         )
     old = [line for line in earlier.splitlines() if line.strip()]
     # The output may have been moved away since the copy was made, so its length is not enough.
-    if len(old) > sent or _recurs(rows.splitlines(), old, unique):
+    if len(old) > sent or _times(old) & _times(rows.splitlines()):
         raise InputError(
             f"{output} has rows that the state does not know of, so the state is an older copy; "
             "expected the state as the last run left it"
         )
 
 
-def _recurs(new: list[bytes], old: list[bytes], by_time: bool) -> bool:
-    """Whether a new row's time is among the old, or else whether the first new line is."""
-    if not by_time:
-        new = new[:1]
-    else:
-        new, old = ([line.partition(b",")[0] for line in each] for each in (new, old))
-    # A row with no time may well repeat the one before.
-    return not {line for line in new if line[:1] not in b","}.isdisjoint(old)
+def _times(lines: list[bytes]) -> set[bytes]:
+    return {line.partition(b",")[0] for line in lines} - {b""}

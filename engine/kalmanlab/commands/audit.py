@@ -9,6 +9,7 @@ from kalmanlab import doubts
 from kalmanlab.commands import inputs
 from kalmanlab.commands.console import progress_line
 from kalmanlab.commands.outputs import add_output_flag, require_separate, write_output
+from kalmanlab.commands.reader_flags import add_reader_flags
 from kalmanlab.tables import TableAudit, audit_table
 
 MISSED = 1
@@ -21,15 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     inputs.add_file(parser, "later", "a later log, on which they are scored")
     add_output_flag(parser, "the findings")
-    inputs.add_reader_flags(parser)
+    add_reader_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     logs = {"the earlier log": options.earlier, "the later log": options.later}
     require_separate(options.output, {"the policy": options.policy} | logs)
     policy = inputs.read_policy(options.policy)
-    needed = policy.columns + policy.inputs
-    earlier, later = (inputs.read_log(name, options, policy, needed) for name in logs.values())
+    expected = inputs.Expected.by(policy, policy.columns + policy.inputs)
+    earlier, later = (inputs.read_log(name, options, expected) for name in logs.values())
     inputs.show_notes(earlier)
     inputs.show_notes(later)
     with progress_line("Attacking") as progress:

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from kalmanlab.checks import Name
 from kalmanlab.commands import inputs
 from kalmanlab.reading.containers import is_container
 from kalmanlab.reading.source import MAX_BYTES
-from kalmanlab.tables import Policy
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def read_growing_log(
-    name: str, options: argparse.Namespace, policy: Policy
+    name: str, options: argparse.Namespace, expected: inputs.Expected
 ) -> tuple[pd.DataFrame, bool]:
     """The finished rows, and whether an unfinished line follows them."""
     import pandas as pd
 
-    data, needed = inputs.read_bytes(name), policy.sensors + policy.inputs
+    data = inputs.read_bytes(name)
     lines = finished_lines(data)
     unfinished = bool(data[len(lines) :].strip(b" \t\0\x1a"))
-    only_line = (
-        not is_container(data) and b"\n" not in lines.rstrip() and b"\r" not in lines.rstrip()
-    )
-    if only_line and all(isinstance(each, str) and each.encode() in lines for each in needed):
-        # A log that was just rotated has a header and no rows.
-        time = [] if policy.time is None else [policy.time]
-        return pd.DataFrame(columns=[*time, *needed], dtype=float), unfinished
+    if not is_container(data) and _has_no_rows(lines, options.widen or expected.columns):
+        time = [] if expected.time is None else [expected.time]
+        return pd.DataFrame(columns=[*time, *expected.columns], dtype=float), unfinished
     with inputs.about(name):
-        return inputs.parse_log(lines, options, policy, needed), unfinished
+        return inputs.parse_log(lines, options, expected), unfinished
+
+
+def _has_no_rows(lines: bytes, names: Sequence[Name]) -> bool:
+    """A log that was just rotated is empty, or has only its header."""
+    header = lines.rstrip()
+    named = all(isinstance(each, str) and each.encode() in header for each in names)
+    return not header or (named and b"\n" not in header and b"\r" not in header)
 
 
 def finished_lines(data: bytes) -> bytes:
@@ -42,7 +46,7 @@ def finished_lines(data: bytes) -> bytes:
     """
     if is_container(data) or len(data) > MAX_BYTES:
         return data
-    width = 2 if b"\0" in data[:4] else 1  # UTF-16
+    width = 2 if 0 < data[:4].count(0) < 4 else 1  # UTF-16
     stop = len(data) - len(data) % width
     end = max(data.rfind(b"\n", 0, stop), data.rfind(b"\r", 0, stop)) + 1
     return data[: end + end % width]

@@ -14,6 +14,7 @@ from kalmanlab import doubts
 from kalmanlab.commands import inputs
 from kalmanlab.commands.console import STANDARD, progress_line, say
 from kalmanlab.commands.outputs import add_output_flag, is_stream, require_separate, write_output
+from kalmanlab.commands.reader_flags import add_reader_flags, with_flags
 from kalmanlab.identification import Identification, identify
 from kalmanlab.identification.responses import characteristics
 from kalmanlab.reading.timing import find_time_column, require_forwards, time_axis
@@ -64,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--focus", choices=("simulation", "prediction"), help="which errors to minimise")
     add("--no-refine", dest="refine", action="store_false", help="keep the subspace model")
     add_output_flag(parser, "the system")
-    inputs.add_reader_flags(parser)
+    add_reader_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -85,7 +86,7 @@ def run(options: argparse.Namespace) -> int:
     doubts.warn(map(_with_flags, doubted))
     notes = dict.fromkeys([*table.attrs["notes"], *coding_notes(table, columns)])
     lines = [*_findings(fit, measured, driving, unit)]
-    lines += [f"Note: {inputs.with_flags(note)}" for note in notes]
+    lines += [f"Note: {with_flags(note)}" for note in notes]
     write_output(options.output, to_json(fit.system))
     if is_stream(options.output):
         say("\n".join(lines))

@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 import csv
 import os
-import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from kalmanlab.checks import Name
 from kalmanlab.commands.console import STANDARD, STDIN, is_watched, progress_line, say
+from kalmanlab.commands.reader_flags import as_flag, reader_options, with_flags
 from kalmanlab.errors import InputError
 from kalmanlab.reading import (
     AmbiguousFile,
@@ -24,6 +24,8 @@ from kalmanlab.reading import (
     widen_table,
 )
 from kalmanlab.reading.arrangement import require_wide
+from kalmanlab.reading.cells import convert
+from kalmanlab.reading.containers import is_container
 from kalmanlab.reading.source import MAX_BYTES
 from kalmanlab.reading.time_columns import DATES, NUMBERS
 from kalmanlab.storage import from_json
@@ -32,18 +34,6 @@ from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-_DECIMALS = {"point": ".", "comma": ","}
-_READER_OPTIONS = (
-    "separator",
-    "decimal",
-    "dayfirst",
-    "sheet",
-    "header",
-    "encoding",
-    "text_as_missing",
-)
 
 
 def file_name(text: str) -> str:
@@ -59,53 +49,6 @@ def add_file(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:
     )
 
 
-def add_reader_flags(parser: argparse.ArgumentParser) -> None:
-    """A flag for each option of `read_table`, and for each way to reshape its table."""
-    group = parser.add_argument_group("reading a log", "Needed only where the file leaves a doubt.")
-    _add_mark(group, "--separator", _SEPARATORS, "what stands between the columns")
-    _add_mark(group, "--decimal", _DECIMALS, "the decimal mark")
-    order = group.add_mutually_exclusive_group()
-    readings = [("--dayfirst", True, "1 February"), ("--monthfirst", False, "2 January")]
-    for flag, value, day in readings:
-        order.add_argument(
-            flag, dest="dayfirst", action="store_const", const=value, help=f"01/02/2024 is {day}"
-        )
-    group.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, or a file in a .zip")
-    group.add_argument(
-        "--header",
-        type=_header_line,
-        metavar="LINE",
-        help="the line of the names, counted from 0, or none",
-    )
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
-    group.add_argument(
-        "--missing",
-        action="append",
-        default=[],
-        metavar="CODE",
-        help="a code for a missing reading, as in --missing=-9999. Repeat it for several",
-    )
-    group.add_argument(
-        "--text-as-missing",
-        action="store_true",
-        help="read stray text among numbers or dates, and a garbled row, as missing",
-    )
-    group = parser.add_argument_group("reshaping a log", "Done in this order.")
-    group.add_argument("--reverse", action="store_true", help="the newest row is first")
-    group.add_argument(
-        "--widen",
-        nargs=2,
-        metavar=("NAMES", "VALUES"),
-        help="each row is one reading: the column that names it, and the columns of values",
-    )
-    group.add_argument(
-        "--resample",
-        type=_step,
-        metavar="STEP",
-        help="put the rows on an even grid, with a step such as 300 or 5min",
-    )
-
-
 def read_bytes(name: str) -> bytes:
     """The file, or one byte more of it than any reader accepts."""
     if name == STANDARD and sys.stdin is None:
@@ -114,41 +57,61 @@ def read_bytes(name: str) -> bytes:
         return file.read(MAX_BYTES + 1)
 
 
+class Expected(NamedTuple):
+    """What a log must hold for a policy, so that each file of it is read alike."""
+
+    columns: tuple[Name, ...] = ()
+    time: Name | None = None
+    dated: bool | None = None  # None if that is not known
+    may_be_silent: bool = False  # whether a column that leaves no trace is a dead sensor
+
+    @classmethod
+    def by(cls, policy: Policy, columns: tuple[Name, ...] | None = None) -> Expected:
+        """Those `columns`, or else what publishing reads."""
+        dated = policy.dated if policy.dated or policy.dt else None
+        return cls(columns or policy.sensors + policy.inputs, policy.time, dated, not columns)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        kinds = dict.fromkeys(map(str, self.columns), NUMBERS)
+        if self.time is not None and self.dated is not None:
+            kinds[str(self.time)] = DATES if self.dated else NUMBERS
+        return kinds
+
+
 def read_log(
-    name: str,
-    options: argparse.Namespace,
-    policy: Policy | None = None,
-    needed: Sequence[Name] = (),
+    name: str, options: argparse.Namespace, expected: Expected | None = None
 ) -> pd.DataFrame:
     data = read_bytes(name)
     with about(name):
-        return parse_log(data, options, policy, needed)
+        return parse_log(data, options, expected or Expected())
 
 
-def parse_log(
-    data: bytes, options: argparse.Namespace, policy: Policy | None, needed: Sequence[Name]
-) -> pd.DataFrame:
-    """The table, read as the policy's training rows were. It must have the `needed` columns."""
-    reader = {name: getattr(options, name) for name in _READER_OPTIONS}
-    reader["kinds"] = dict.fromkeys(needed, NUMBERS)
-    if policy is not None and policy.time is not None and (policy.dated or policy.dt):
-        reader["kinds"][policy.time] = DATES if policy.dated else NUMBERS
+def parse_log(data: bytes, options: argparse.Namespace, expected: Expected) -> pd.DataFrame:
+    needed = [str(name) for name in expected.columns]
     with progress_line("Reading") as progress:
-        table = read_table(data, **reader, missing=options.missing, progress=progress)
+        table = read_table(data, **reader_options(options), kinds=expected.kinds, progress=progress)
     if options.reverse:
         table = reverse_table(table)
     if options.widen:
         names, values = (column_names(table, "--widen", [each]) for each in options.widen)
         table = widen_table(table, names=names[0], values=values)
+        # Too many errors make a name's readings text.
+        for name in table.columns.intersection(needed):
+            cells = convert([table[name]], name, table.attrs["decimal"], may_be_text=False)
+            table[name] = cells.values
     if options.resample is not None:
         table = resample_table(table, options.resample)
     # Said here, since a column that widening would make is otherwise only found to be absent.
-    require_wide(table, roles=[str(name) for name in needed])
-    for name in needed:
-        if str(name) not in table.columns:
-            raise _no_column(table, str(name), "the policy")
+    require_wide(table, roles=needed)
+    absent = [name for name in needed if name not in table.columns]
+    # Only a header lists a column that has no readings.
+    unlisted = options.widen or (table.attrs["header"] is None and not is_container(data))
+    if absent and not (expected.may_be_silent and unlisted and absent != needed):
+        raise _no_column(table, absent[0], "the policy")
+    table[absent] = float("nan")
     # A policy made in Python may know a column by a number, which a file holds as text.
-    return table.rename(columns={str(name): name for name in needed})
+    return table.rename(columns=dict(zip(needed, expected.columns, strict=True)))
 
 
 def show_notes(table: pd.DataFrame) -> None:
@@ -190,7 +153,7 @@ def about(name: str) -> Iterator[None]:
     try:
         yield
     except AmbiguousFile as error:
-        ways = (f"{_flag(error.option, value)} for {way}" for way, value in error.choices.items())
+        ways = (f"{as_flag(error.option, value)} for {way}" for way, value in error.choices.items())
         raise InputError(f"{place}: {error.cause}. Pass {', or '.join(ways)}") from None
     except NeedsReshaping as error:
         names, values = (error.options.get(key, []) for key in ("names", "values"))
@@ -199,46 +162,6 @@ def about(name: str) -> Iterator[None]:
         raise InputError(message.rstrip()) from None
     except InputError as error:
         raise InputError(f"{place}: {with_flags(str(error))}") from None
-
-
-def with_flags(message: str) -> str:
-    """A message of the reader's, with flags in place of keywords and functions."""
-    message = re.sub(r"widen_table\(table, .*\)", "--widen", message)
-    message = re.sub(r"\b(reverse|resample)_table\b(\(table\))?", r"--\1", message)
-    message = re.sub(r"\b(header|missing)=(?=[-\d])", r"--\1=", message)
-    return re.sub(r"\b(separator|encoding)=", r"--\1", message)
-
-
-def _header_line(text: str) -> int:
-    if text != "none" and not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"found {text!r}; expected a line's number, or none")
-    return False if text == "none" else int(text)
-
-
-def _step(text: str) -> float | str:
-    return float(text) if re.fullmatch(r"\d*\.?\d+(e-?\d+)?", text) else text
-
-
-def _add_mark(group: Any, flag: str, marks: dict[str, str], meaning: str) -> None:
-    def convert(text: str) -> str:
-        if (mark := marks.get(text, text.replace(r"\t", "\t"))) not in marks.values():
-            raise argparse.ArgumentTypeError(f"found {text!r}; expected {', '.join(marks)}")
-        return mark
-
-    group.add_argument(
-        flag,
-        type=convert,
-        metavar="MARK",
-        help=f"{meaning}: {', '.join(marks)}, or the mark itself",
-    )
-
-
-def _flag(option: str, value: object) -> str:
-    if option == "dayfirst" and not value:
-        return "--monthfirst"
-    flag = f"--{option.replace('_', '-')}"
-    words = {mark: word for word, mark in (_SEPARATORS | _DECIMALS).items()}
-    return flag if value is True else f"{flag} {shlex.quote(words.get(str(value), str(value)))}"
 
 
 def _cells(value: str) -> list[str]:
@@ -251,4 +174,6 @@ def _no_column(table: pd.DataFrame, name: str, wanted_by: str) -> InputError:
     return InputError(
         f"there is no column {quoted(name)}, which {wanted_by} names. "
         f"The columns are {listed([quoted(each) for each in table.columns], 20)}"
+        + ", as the file has no header"
+        * all(str(c).startswith("column ") for c in table.columns)
     )

@@ -8,6 +8,7 @@ from kalmanlab import doubts
 from kalmanlab.commands import inputs
 from kalmanlab.commands.console import STANDARD, progress_line, say
 from kalmanlab.commands.outputs import add_output_flag, is_stream, require_separate, write_output
+from kalmanlab.commands.reader_flags import add_reader_flags, with_flags
 from kalmanlab.storage import to_json
 from kalmanlab.tables import Policy, protect_table
 from kalmanlab.words import quoted
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="how much of each private column's variance stays unexplained (default: %(default)s)",
     )
     add_output_flag(parser, "the policy")
-    inputs.add_reader_flags(parser)
+    add_reader_flags(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -54,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
     doubts.warn(policy.warnings)
     write_output(options.output, to_json(policy))
     notes = dict.fromkeys([*table.attrs["notes"], *policy.notes])
-    report = "\n".join([*_promise(policy), *(f"Note: {inputs.with_flags(note)}" for note in notes)])
+    report = "\n".join([*_promise(policy), *(f"Note: {with_flags(note)}" for note in notes)])
     if is_stream(options.output):
         say(report)
     else:

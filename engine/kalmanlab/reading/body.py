@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _BLOCK_CHARACTERS = 2**22
 _FOOTER_LINES = 20
 _LINES_IN_A_CELL = 100
-_NAMES_IN_A_HEADER = 2  # one may be a cell that happens to spell a name
+_NAMES_IN_A_HEADER = 2  # at least, and half of all: a cell of text may happen to spell one
 _FIRST_ROW = re.compile(r'\A\n((?:"[^"]*"|.)*)')
 _NUMBER_STARTS = np.isin(np.arange(256), list(b"-0123456789"))
 _SKIPPED = {"empty": "empty row", "comment": "comment line", "header": "repeated header line"}
@@ -190,13 +190,16 @@ class Body:
 
     def _require_one_header(self, block: pd.DataFrame) -> None:
         """A logger that restarts with other columns would have them read under the old names."""
-        names = dict(zip(self._layout.columns, self._layout.names, strict=True))
+        names = [name for name in self._layout.names if name]
+        words, least = set(filter(is_text, names)), max(_NAMES_IN_A_HEADER, len(names) / 2)
         cells = block.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
-        if cells.shape[1] < _NAMES_IN_A_HEADER:
+        if cells.shape[1] < least:
             return
-        found = cells.isin([name for name in names.values() if is_text(name)]).sum(axis=1)
-        for row, line in block[found >= _NAMES_IN_A_HEADER].iterrows():
-            if any(str(line[k]).strip() != name for k, name in names.items() if name):
+        for row, line in block[cells.isin(words).sum(axis=1) >= least].iterrows():
+            found = [str(cell).strip() for cell in line.dropna()]
+            # The usual header may follow half a line.
+            is_usual = "|".join([*names, ""]) in "|".join([*found, ""])
+            if len(words.intersection(found)) >= least and not is_usual:
                 raise InputError(
                     f"There is another header in {self.place(row)}, with other columns or another "
                     "order; expected the same columns throughout. Split the file there"

@@ -42,6 +42,12 @@ def is_date(cell: str) -> bool:
     return len(cell) <= _LONGEST_STAMP and _STAMP.fullmatch(cell) is not None
 
 
+def has_no_fixed_order(cell: str) -> bool:
+    """Whether it is a date like 01/02/2024, whose day may come first or second."""
+    day = (stamp := _STAMP.fullmatch(cell)) and stamp[1] and _YEAR_LAST.search(stamp[1])
+    return bool(day and day[2] != ".")
+
+
 def to_dates(cells: pd.Series, column: str, dayfirst: bool | None) -> pd.Series:
     """Timestamps, or durations if no cell has a date; NaT for text."""
     import pandas as pd

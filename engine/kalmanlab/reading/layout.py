@@ -155,10 +155,15 @@ def _first_row(
     def is_spoiled(row: Row) -> bool:
         """A number here and text there is data with a fault, which is reported later."""
         cells = row.cells[core.start : core.stop]
-        # One word in many cells is the code for a fault, and no row of names.
-        words = {c for k, c in enumerate(cells, core.start) if k not in texts and is_text(c)}
+        words = sum(is_text(cell) for k, cell in enumerate(cells, core.start) if k not in texts)
         filled = sum(cell != "" and not is_text(cell) for cell in cells)
-        return row.length >= core.stop and filled >= max(len(words), 1)
+        return row.length >= core.stop and filled >= max(words, 1)
+
+    def all_failed(row: Row) -> bool:
+        """Below the names, a time like the others' and then one word, such as ERR, throughout."""
+        stamp, *others = row.cells[core.start : core.stop] or [""]
+        like = any(len(stamp) == len(cell) for cell in typical[0].cells[core.start :][:1])
+        return row is not rows[0] and like and is_value(stamp) and len(set(others)) == 1
 
     if header is None:
         top = _below_details(rows[: rows.index(typical[0])], core, is_clean)
@@ -166,7 +171,7 @@ def _first_row(
     first = start = next(clean, rows.index(typical[0]))
     if header is None and _is_numbered_header(rows[first]) and first + 1 < len(rows):
         return first + 1
-    while start > top and is_spoiled(rows[start - 1]):
+    while start > top and (is_spoiled(rows[start - 1]) or all_failed(rows[start - 1])):
         start -= 1
     if start < first and not _header_block(rows[:start], core, typical) and header is None:
         # Names such as "time, 400, 500", or a first line that starts in the middle of a date.

@@ -17,7 +17,7 @@ from kalmanlab.reading.codes import coding_note, holds_states
 from kalmanlab.reading.source import require_width
 from kalmanlab.reading.summary import summarised
 from kalmanlab.reading.time_columns import assemble_times
-from kalmanlab.reading.timing import find_time_column
+from kalmanlab.reading.timing import elapsed, find_time_column
 from kalmanlab.words import counted, listed, quoted
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _MOST_CELLS = 50_000_000  # as many as the largest file can hold
 # A reading is held for this many of its column's longer intervals, which bridges no lost stretch.
 _HELD_INTERVALS, _LONGER_INTERVAL = 4, 0.9
+_WILD_INTERVALS = 30  # a lone first or last time that lies further out is taken for a mistake
 _FEW_READINGS = 5  # until a column has had these, its intervals are taken to be a step at least
 _ROUNDING = 1e-6  # of a step: 0.3 is on the grid of 0.1
 
@@ -144,10 +145,10 @@ def resample_table(
     require_wide(table)
     attrs, losses = table.attrs, list[str]()
     table, time = _timed(table, [], losses)
-    table = table.sort_values(time, kind="stable", ignore_index=True)
-    stamps = table[time]
-    dated = stamps.dtype.kind in "mM"
+    dated = table[time].dtype.kind in "mM"
     step = _length("dt", dt, dated)
+    table = _without_wild_ends(table.sort_values(time, kind="stable"), time, step, losses)
+    stamps = table[time]
     limit = None if hold is None else _length("hold", hold, dated) / step
     if stamps.dtype.kind == "M":
         # From the local midnight of a fixed day, so that pieces of a log share their grid.
@@ -215,6 +216,22 @@ def _timed(table: pd.DataFrame, taken: list[Name], losses: list[str]) -> tuple[p
     if untimed := table[time].isna().sum():
         losses.append(f"Left out {counted(untimed, 'row')} with no time.")
     return table[table[time].notna()], time
+
+
+def _without_wild_ends(
+    table: pd.DataFrame, time: Name, step: float, losses: list[str]
+) -> pd.DataFrame:
+    """One mistaken time would stretch the grid, perhaps over years. The rows are in order."""
+    times = elapsed(table[time])
+    wild = np.zeros(len(times), bool)
+    if len(intervals := np.diff(np.unique(times))) > 1:
+        usual = max(step, np.quantile(intervals, _LONGER_INTERVAL, method="lower"))
+        wild = np.isin(times, times[[0, -1]][intervals[[0, -1]] > _WILD_INTERVALS * usual])
+    losses += [
+        f"Left out the time {stamp}, which is far from all the others."
+        for stamp in table[time][wild].unique()
+    ]
+    return table[~wild].reset_index(drop=True)
 
 
 def _length(argument: str, value: float | str | timedelta, dated: bool) -> float:

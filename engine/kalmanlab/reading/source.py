@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _EXAMINED_BYTES = 8 * 2**20  # examining 100 MB would take half as long as parsing it
 _LONGEST_LINE = 20_000
+_ZEROS = bytes(8)  # more than any encoding has in a row
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,10 @@ class Text:
 def as_text(data: bytes, encoding: str | None) -> Text:
     from chardet import detect
 
+    # A card that lost its power, or a log that was truncated in place, has zeros for what is lost.
+    if _ZEROS in (written := data.rstrip(b"\0")):
+        written = re.sub(_ZEROS + b"+", b"\n", written)
     if encoding is None:
-        written = data.rstrip(b"\0")  # A card that lost its power leaves zeros at the end.
         found = detect(written, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
         encoding = found["encoding"]
     if encoding is None:
@@ -60,7 +64,8 @@ def as_text(data: bytes, encoding: str | None) -> Text:
             "The file is not text: it may be an image, a PDF or an old .xls workbook. Expected "
             "delimited text, .xlsx, .mat, .npy, .npz or Parquet. If it is text, pass encoding="
         )
-    return Text(data, encoding)
+    # In UTF-16 zeros are part of the text, which must keep its alignment.
+    return Text(data if b"\0" in written else written, encoding)
 
 
 def require_encoding(encoding: str) -> None:

@@ -136,6 +136,11 @@ def read_table(
             notes.append(f"Left out {name}, which has no name and only labels the rows.")
             continue
         converted[name] = column
+        if column.order_judged:
+            notes.append(
+                f"The order of day and month in {quoted(name)} was told from this file. One with "
+                "no day above 12, as early in a month, needs dayfirst=."
+            )
         if column.stray is not None:
             spoiled[name] = cells
         report(progress, 1 - 0.1 * len(blocks) / len(names))

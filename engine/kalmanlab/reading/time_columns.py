@@ -67,10 +67,11 @@ def assemble_times(
 
 
 def _as_known_dates(column: pd.Series, name: str, notes: list[str]) -> pd.Series:
-    """By the count that fits half of the numbers, if one does. The others become missing."""
-    for unit, (seconds, _) in _EPOCH_UNITS.items():
-        if 2 * (fits := (column * seconds).between(*_EPOCH_SECONDS)).sum() >= column.count() > 0:
-            return _from_epoch(column.where(fits), name, unit, notes)
+    """By the count that most of the numbers fit, if there is one. The others become missing."""
+    counts = {u: (column * s).between(*_EPOCH_SECONDS) for u, (s, _) in _EPOCH_UNITS.items()}
+    if counts[unit := max(counts, key=lambda unit: counts[unit].sum())].any():
+        return _from_epoch(column.where(counts[unit]), name, unit, notes)
+    # Such small numbers can be many things, so a few are not enough.
     if 2 * (fits := column.between(*_SERIAL_DAYS)).sum() >= column.count() > 0:
         return _from_days(column.where(fits), name, notes)
     return column

@@ -65,7 +65,7 @@ def with_time_of_day(seconds: Array, columns: Iterable[pd.Series] = ()) -> Array
     dates = pd.Series(seconds // DAY * DAY)
     if np.mean(seconds == dates) <= 0.5 or dates.is_unique:
         return seconds
-    for column in filter(_holds_times_of_day, columns):
+    for column in filter(holds_times_of_day, columns):
         if column.dtype.kind != "m":
             column = to_dates(column.reset_index(drop=True).astype(str).str.strip(), "", None)
         if (clock := local_seconds(column)) is not None:
@@ -77,7 +77,7 @@ def with_time_of_day(seconds: Array, columns: Iterable[pd.Series] = ()) -> Array
     return np.asarray(dates + DAY * place / rows.max())
 
 
-def _holds_times_of_day(column: pd.Series) -> bool:
+def holds_times_of_day(column: pd.Series) -> bool:
     return column.dtype.kind == "m" or bool(_TIME_OF_DAY.fullmatch(str(column.iloc[0])))
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import kalmanlab as kl
 from kalmanlab.commands import inputs
+from kalmanlab.commands.reader_flags import add_reader_flags
 
 APPLY = "apply policy.json log.csv"
 
@@ -18,7 +19,7 @@ def log():
 
 
 def read_with(flags):
-    inputs.add_reader_flags(parser := argparse.ArgumentParser())
+    add_reader_flags(parser := argparse.ArgumentParser())
     return inputs.read_log("log.csv", parser.parse_args(shlex.split(flags)))
 
 

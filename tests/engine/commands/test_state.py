@@ -11,6 +11,7 @@ import pytest
 
 import kalmanlab as kl
 from kalmanlab.commands.growing import finished_lines
+from support import ROOT
 
 JOB = "apply policy.json log.csv --state state.json"
 
@@ -156,9 +157,11 @@ def seconds(line):
         (lambda k, row: row[: row.rindex(",")] + ",ERR\n" if k > 4 else row, "'co2' is dead"),
         (lambda k, row: row.split(",")[0] + ",ERR,ERR\n" if 29 <= k < 42 else row, "is dead"),
         (lambda k, row: row[:-4] if k == 20 else row, "no time"),
+        (lambda k, row: row[:-4] + "time,temperature,co2\n" if k == 20 else row, ""),
+        (lambda k, row: "\0" * 301 + row if k in (20, 30) else row, ""),
         (lambda k, row: "12" + row[row.index(",") :] if k == 20 else row, "no time"),
     ],
-    ids=["errors for good", "errors from all", "power cut", "clock not set"],
+    ids=["errors for good", "errors from all", "power cut", "restart", "zeros", "clock not set"],
 )
 def test_a_fault_in_the_log_neither_stops_the_job_nor_changes_with_rotation(
     kalmanlab, lines, office_policy, spelt, spoil, warning
@@ -173,9 +176,62 @@ def test_a_fault_in_the_log_neither_stops_the_job_nor_changes_with_rotation(
             done = kalmanlab(f"{JOB} --text-as-missing --output {output}")
             assert done.status == 0, done.err
             said += done.err
-        assert warning in said
+        assert warning in said if warning else not said
     assert len(written("one.csv")) >= 79
     pd.testing.assert_frame_equal(written("many.csv"), written("one.csv"))
+
+
+def test_a_policy_of_format_1_reads_its_times_as_the_rows_sent_had_them(kalmanlab, office):
+    shutil.copy(ROOT / "tests" / "cases" / "saved-v1" / "policy.json", "policy.json")
+    header, *rows = map(seconds, office[:30].to_csv(index=False).splitlines(keepends=True))
+    rows[15] = "0" + rows[15][10:]
+    for stop in (12, 30):
+        Path("log.csv").write_text("".join([header, *rows[:stop]]))
+        assert kalmanlab(f"{JOB} --output out.csv").status == 0
+    assert np.flatnonzero(written().time.isna()).tolist() == [15]
+
+
+def test_a_log_that_was_just_emptied_has_no_new_rows(kalmanlab, lines):
+    Path("log.csv").write_text("")
+    assert kalmanlab(JOB) == (0, "time,temperature\n", "")
+    Path("log.csv").write_text("".join(lines[1:9]))
+    assert kalmanlab(JOB).refused("the file has no header")
+
+
+@pytest.mark.parametrize(
+    "dead",
+    [lambda t: t[t.tag != "co2"], lambda t: t.assign(value=t.value.mask(t.tag == "co2", "?"))],
+)
+def test_a_dead_sensor_in_a_long_log_is_named_and_stops_nothing(kalmanlab, office, dead):
+    readings = office[4032:4080].melt("time", ["temperature", "co2"], "tag").astype(object)
+    job, readings = f"{JOB} --widen tag value --text-as-missing", readings.sort_values("time")
+    readings[:0].to_csv("log.csv", index=False)
+    assert kalmanlab(job)[::2] == (0, "")
+    dead(readings).to_csv("log.csv", index=False)
+    done = kalmanlab(job)
+    assert (done.status, len(done.table)) == (0, 48)
+    assert "'co2' is dead in rows 1 to 48" in done.err
+
+
+@pytest.mark.parametrize("year", ["1999", "2026"])
+def test_one_mistaken_time_invents_no_resampled_rows(kalmanlab, lines, year):
+    log = [year + line[4:] if k == 30 else line for k, line in enumerate(lines)]
+    for stop in (25, 31, 37, 61):
+        Path("log.csv").write_text("".join(log[:stop]))
+        done = kalmanlab(f"{JOB} --resample 5min --output out.csv")
+        assert ("far from all the others" in done.err) == (stop > 30)
+    assert written().time.tolist() == [line[:19] for line in lines[1:61]]
+
+
+def test_a_line_that_repeats_the_last_is_no_sign_of_an_older_state(kalmanlab, office):
+    log = office.assign(time=office.time.dt.floor("h"), temperature=office.temperature.round())
+    roles = {"sensors": "temperature", "public": "temperature", "private": "occupancy"}
+    kl.save(kl.protect_table(log[:1000], **roles, hide=0), "policy.json")
+    for stop in range(1000, 1012):
+        log[900:stop].to_csv("log.csv", index=False)
+        assert kalmanlab(f"{JOB} --output out.csv").status == 0
+    assert len(written()) == 111
+    assert written()[100:].duplicated().any()
 
 
 def test_an_uptime_that_reaches_the_size_of_a_unix_time_stays_a_number(kalmanlab, office):

@@ -458,3 +458,32 @@ def test_first_rows_in_which_every_sensor_fails_are_no_header(rows):
     failed, spoilt = CLEAN.copy(), CLEAN.astype(object)
     failed.iloc[:rows, 1:], spoilt.iloc[:rows, 1:] = np.nan, "ERR"
     assert_same(read(spoilt.to_csv(index=False), text_as_missing=True), failed)
+
+
+def test_a_repeated_word_beside_a_number_may_still_be_units_or_names():
+    header, *rows = CSV.splitlines(keepends=True)
+    table = read("".join([header, ",°C,°C,1\n", *rows]))
+    assert_same(table)
+    assert table.attrs["units"]["flow"] == "°C"
+    assert list(read("".join(["2024-01-05,T,T,T\n", *rows])))[1:] == ["T", "T (2)", "T (3)"]
+
+
+def test_cells_that_spell_names_are_no_header():
+    table = CLEAN.assign(highest="none", alarm="none")
+    table.loc[15, ["highest", "alarm"]] = ["flow", "on"]
+    assert_same(read(table.to_csv(index=False))[CLEAN.columns])
+
+
+@pytest.mark.parametrize("line", [0, 1, 9, ROWS + 1])
+def test_zeros_that_a_power_cut_left_are_passed_over(line):
+    lines = CSV.splitlines(keepends=True)
+    assert_same(read("".join([*lines[:line], "\0" * 301, *lines[line:]])))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "options", "noted"),
+    [("%d/%m/%Y", {}, True), ("%d/%m/%Y", {"dayfirst": True}, False), ("%d.%m.%Y", {}, False)],
+)
+def test_an_order_of_dates_that_another_file_may_not_show_is_noted(spelling, options, noted):
+    table = read(CLEAN.to_csv(index=False, date_format=f"{spelling} %H:%M"), **options)
+    assert any("needs dayfirst=" in note for note in table.attrs["notes"]) == noted

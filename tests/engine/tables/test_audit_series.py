@@ -116,3 +116,24 @@ def test_times_that_cannot_be_seconds_are_doubted():
 def test_bad_arguments_are_named(released, private, options, message):
     with pytest.raises(ValueError, match=message):
         kl.audit_series(released, private, **options)
+
+
+@pytest.mark.parametrize(("starts", "conclusive"), [([1010], False), ([110, 710, 1010], True)])
+def test_a_secret_that_no_attacker_could_learn_is_inconclusive(starts, conclusive):
+    secret = np.isin(np.arange(1800), np.add.outer(starts, np.arange(80))).astype(float)
+    audit = kl.audit_series(secret, secret)
+    assert audit.conclusive == conclusive == (audit.worst > 0.9)
+    assert ("shows nothing" in str(audit)) != conclusive
+
+
+def test_bare_dates_pair_rows_only_with_their_time_of_day(later):
+    days = later.assign(time=later["time"].dt.strftime("%Y-%m-%d"))
+    secret = days[["time", "occupancy"]]
+    for released in (days[["time", "light"]][:-1], later[["time", "light"]]):
+        with pytest.raises(ValueError, match="Many rows share one time"):
+            paired(released, secret, None)
+    timed = secret.assign(at=later["time"].dt.strftime("%H:%M:%S"))
+    seen, secrets, _ = paired(later[["time", "light"]][::-1], timed, None)
+    assert (seen["light"].tolist(), list(secrets)) == (later["light"].tolist(), ["occupancy"])
+    daily = days.groupby("time")["light"].mean()
+    assert paired(daily, secret, None)[0]["light"].tolist() == days["time"].map(daily).tolist()

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,23 @@ def test_tightening_says_when_it_cannot():
     assert "No useful release" in result.message
     for words in ("a nonlinear attacker", "also sees the inputs: 'u'", "hold no dates"):
         assert words in str(result.audit)
+
+
+def test_a_column_that_kept_its_accuracy_is_not_entangled(policy, earlier, later):
+    audit = quick(policy, earlier[:1500], later[:600])
+    for measured in (0.4, 0.6):
+        utility = replace(audit.public["temperature"], promised=0.3, measured=measured)
+        assert replace(audit, public={"temperature": utility}).entangled == (measured < 0.5)
+
+
+def test_all_the_sensors_tell_at_least_what_the_public_one_does(log):
+    rng = np.random.default_rng(0)
+    others = {f"noise {k}": rng.normal(size=1500).cumsum() for k in range(6)}
+    table = log[:1500].assign(**others)
+    roles = {"sensors": ["temperature", *others], "public": "temperature", "private": "occupancy"}
+    audit = quick(kl.fit_table(table[:1000], **roles), table[:1000], table[1000:])
+    exposure = audit.private["occupancy"]
+    assert exposure.all_sensors.best >= exposure.public_alone.best > 0.2
 
 
 def test_entangled_columns_are_called_so(earlier, later):

@@ -198,6 +198,28 @@ def test_rows_that_share_their_times_are_each_sent_once(coarse, seed):
     assert_allclose(pd.concat(pieces)["temperature"], expected, rtol=1e-9)
 
 
+def test_later_dates_outweigh_quiet_readings_that_agree_by_position(coarse, roles):
+    table, policy = coarse
+    quiet = table.assign(**{name: table[name].iloc[0] for name in roles["sensors"]})
+    publisher = policy.stream()
+    with kl.doubts.collected_doubts():
+        sent = [publisher.send(quiet[a : a + 100].reset_index(drop=True)) for a in (0, 100, 200)]
+    assert pd.concat(sent)["time"].tolist() == table["time"][:300].tolist()
+
+
+def test_one_wrong_date_among_shared_ones_loses_no_row(coarse):
+    table, policy = coarse
+    times = table["time"].mask(table.index == 4150, "2000").mask(table.index == 4199, "2099")
+    publisher, table = policy.stream(), table.assign(time=times)
+    assert [len(publisher.send(table[a : a + 100])) for a in (0, 100, 200)] == [100] * 3
+
+
+def test_cells_that_are_empty_this_time_are_no_other_readings(policy, later):
+    publisher, again = policy.stream(), later[95:110]
+    publisher.send(later[:100])
+    assert len(publisher.send(again.assign(co2=again["co2"].mask(again.index < 4100)))) == 10
+
+
 @pytest.mark.parametrize(("rows", "sent"), [(288, 0), (300, 12)])
 def test_a_clock_that_starts_again_is_named(policy, later, rows, sent):
     def day(first, rows):

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kalmanlab.checks import Name, as_series
+from kalmanlab.checks import Array, Name, as_series
 from kalmanlab.errors import InputError
 from kalmanlab.reading.timing import time_index
 from kalmanlab.tables.stamps import holds_dates, index_dates, read_stamps
+from kalmanlab.tables.wall_clock import holds_times_of_day, local_seconds, with_time_of_day
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_COARSE = 5  # rows to a time. With fewer, a row is paired with a near neighbour at worst
 
 
 def paired(
@@ -65,9 +68,14 @@ def _split(argument: str, given: Any, column: str | None) -> tuple[pd.DataFrame,
         given = pd.DataFrame(array, columns=[argument] if array.shape[1] == 1 else None)
     named = [values for name, values in given.items() if name == column]
     dated = named + [values for _, values in given.items() if holds_dates(values)]
-    if (table := given.drop(columns=[values.name for values in dated])).empty:
+    times = time_index(dated[0]) if dated else index_dates(given)
+    clocks = [values for _, values in given.items() if len(values) and holds_times_of_day(values)]
+    if (table := given.drop(columns=[values.name for values in dated + clocks])).empty:
         raise InputError(f"{argument} holds no values; expected rows of numbers")
-    return table, time_index(dated[0]) if dated else index_dates(given)
+    if clocks and times is not None and (seconds := local_seconds(times)) is not None:
+        joined = with_time_of_day(seconds, clocks)
+        times = times if joined is seconds else pd.to_datetime(joined.round(3), unit="s")
+    return table, times
 
 
 def _reordered(one: pd.DataFrame, other: pd.DataFrame) -> bool:
@@ -84,6 +92,11 @@ def _as_of(seen: pd.DataFrame, times: pd.Index, wanted: pd.Index) -> pd.DataFram
         )
     order = np.argsort(own.times, kind="stable")[: np.count_nonzero(~np.isnan(own.times))]
     at = own.times[order]
+    if _is_coarse(at) or (_is_coarse(other.times) and _step(other.times) > _COARSE * _step(at)):
+        raise InputError(
+            "Many rows share one time, so released and private cannot be paired by it; expected "
+            "a time of day with each date, or the same rows in both"
+        )
     latest = np.searchsorted(at, other.times, "right") - 1
     end = at.max(initial=-np.inf) + np.diff(at).max(initial=0)
     covered = (latest >= 0) & (other.times <= end)
@@ -93,3 +106,12 @@ def _as_of(seen: pd.DataFrame, times: pd.Index, wanted: pd.Index) -> pd.DataFram
             "the same period"
         )
     return seen.reset_index(drop=True).reindex(np.where(covered, order[latest], -1))
+
+
+def _is_coarse(times: Array) -> bool:
+    return bool(np.count_nonzero(~np.isnan(times)) > _COARSE * len(np.unique(times)))
+
+
+def _step(times: Array) -> float:
+    steps = np.diff(np.unique(times[~np.isnan(times)]))
+    return float(np.median(steps)) if len(steps) else np.inf

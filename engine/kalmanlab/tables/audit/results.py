@@ -83,7 +83,7 @@ class TableAudit(wording.Verdicts):
     @property
     def entangled(self) -> bool:
         """Whether the public columns give a private one away, and hiding it ruins one of them."""
-        lost = any(min(each.promised, each.measured) < _USEFUL for each in self.public.values())
+        lost = any(each.measured < _USEFUL for each in self.public.values())
         return lost and any(e.public_alone.best > self.target for e in self.private.values())
 
     @property
@@ -170,11 +170,19 @@ class SeriesAudit(wording.Verdicts):
         How many rows were used.
     notes : tuple of str
         What the audit had to work around.
+    too_rare : tuple of column names
+        Private columns that vary in so few parts of the period that no attacker could learn them.
     """
 
     private: dict[Name, Leak]
     rows: int
     notes: tuple[str, ...] = ()
+    too_rare: tuple[Name, ...] = ()
+
+    @property
+    def conclusive(self) -> bool:
+        """False if these rows could not have shown a leak, so that a low score means nothing."""
+        return not self.too_rare
 
     @property
     def worst(self) -> float:
@@ -184,7 +192,11 @@ class SeriesAudit(wording.Verdicts):
     @property
     def verdicts(self) -> tuple[str, ...]:
         """The findings in plain words."""
-        found = []
+        found = [
+            f"Nearly all the changes of {quoted(name)} fall in one part of the period, so the "
+            "attackers had none to learn from, and a low score shows nothing. Audit a longer log."
+            for name in self.too_rare
+        ]
         for name, leak in self.private.items():
             found.append(
                 f"From the released series, {wording.reaches(quoted(name), leak.release)}."

@@ -15,6 +15,7 @@ _MOST_ROWS = 6000
 # The fold of each stretch of time. Stretches are long, or a row's neighbours would give it away.
 _LATER_FOLDS = np.array([0, 1, 0, 1])
 _SERIES_FOLDS = np.array([0, 1, 2, 1, 2, 0, 2, 0, 1])  # in no cycle, which could match the day's
+_LEARNABLE = 0.1  # of its variance. With less, even a copy of the secret can score near 0
 
 Folds = list[tuple[Mask, Mask]]  # the rows that are known, and those then guessed
 
@@ -79,6 +80,12 @@ class Secret:
         if not unlike_its_ranks(self.values):
             return None
         return replace(self, values=percentiles(self.values), unit="percentile points")
+
+    @property
+    def is_learnable(self) -> bool:
+        """Whether every fold's known values show enough of how the secret varies."""
+        least = min(self.values[known].var() for known, _ in self.folds)
+        return bool(least >= _LEARNABLE * self.values.var())
 
     @cached_property
     def varies(self) -> bool:

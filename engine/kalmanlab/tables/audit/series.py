@@ -101,7 +101,8 @@ def audit_series(
         both = with_clock(secret, evidence, clock, release, alone, stage(part, 0.6, 1))
         leaks[name] = Leak(release, alone, both)
         report(progress, (k + 1) / count)
-    return SeriesAudit(leaks, len(rows), tuple(notes))
+    rare = tuple(name for name, secret in hidden.items() if not secret.is_learnable)
+    return SeriesAudit(leaks, len(rows), tuple(notes), rare)
 
 
 def _seconds(times: pd.Index | None) -> Array | None:

@@ -169,6 +169,10 @@ class Auditor:
         own = stage(progress, 0, 0.5 if rivals else 1)
         released, attacks, faults = self._trial(policy, stage(own, 0, 0.2))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
+        if set(policy.public) <= set(policy.sensors):
+            # Whoever has all the sensors may ignore the others.
+            pairs = zip(all_sensors, public_alone, strict=True)
+            all_sensors = [max(pair, key=lambda each: each.best) for pair in pairs]
         evidence, private = Evidence(released, self._inputs, self._clock), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(stage(own, 0.8, 1), k)

@@ -31,9 +31,12 @@ def start(columns: int) -> State:
 
 
 def count_rows(
-    state: State, table: pd.DataFrame, names: tuple[Name, ...]
+    state: State, table: pd.DataFrame, names: tuple[Name, ...], most: int
 ) -> tuple[int, list[str], State]:
-    """How many rows at the start were sent before, any doubt of that, and the state afterwards."""
+    """How many rows at the start were sent before, any doubt of that, and the state afterwards.
+
+    The rows after the first `most` are known to be new, however well quiet readings agree.
+    """
     import pandas as pd
 
     index = table.index
@@ -46,14 +49,15 @@ def count_rows(
         places = index.get_indexer(labels.astype(np.int64))
         shared = cells[places >= 0]
         agree = shared[(_cells(table, names, places[places >= 0]) == shared).all(axis=1)]
-        if 2 * len(agree) > len(shared) or (not len(shared) and index[0] > labels[0]):
-            sent = index.slice_locs(None, int(labels[-1]))[1]
+        sent = index.slice_locs(None, int(labels[-1]))[1]
+        matches = 2 * len(agree) > len(shared) or (not len(shared) and index[0] > labels[0])
+        if matches and sent <= most:
             if index[-1] < labels[-1]:
                 cautions = [f"By its index, the table ends before the last row sent, {_ADVICE}"]
             elif index[0] == 0 and sent == len(table) and not _convincing(agree):
                 cautions = [f"The table has the index and the readings of rows sent, {_ADVICE}"]
         else:
-            sent, known = _overlap(table, names, cells[1:]), known[:0]
+            sent, known = _overlap(table.iloc[:most], names, cells[1:]), known[:0]
     rows = np.arange(max(sent if len(known) else 0, len(table) - _REMEMBERED), len(table))
     if not len(known):
         rows = np.union1d([0], rows)
@@ -76,8 +80,10 @@ def contradicts(state: State, table: pd.DataFrame, names: tuple[Name, ...], time
     """Whether most of the first rows, which have these times, differ from those remembered."""
     known = _known(state)
     rows = np.flatnonzero(np.isin(times, known[:, 0]))[-_REMEMBERED:]
-    cells = np.column_stack([times[rows], _cells(table, names, rows)])
-    differ = ~(cells[:, None] == known).all(axis=2).any(axis=1)
+    cells = np.column_stack([times[rows], _cells(table, names, rows)])[:, None]
+    # Resampling leaves a file's first cells empty, where the file before held a reading.
+    alike = (cells == known) | (cells == _EMPTY) | (known == _EMPTY)
+    differ = ~alike.all(axis=2).any(axis=1)
     return bool(len(rows) >= _CONVINCING and 2 * differ.sum() > len(rows))
 
 

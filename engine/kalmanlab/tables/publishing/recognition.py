@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name
-from kalmanlab.tables.masking import State
+from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.tables.publishing import counter
 from kalmanlab.tables.publishing.pipeline import States
 from kalmanlab.tables.publishing.timeline import Timeline
@@ -35,23 +34,29 @@ def sent_before(
             doubt = doubt or _OTHER_READINGS
         arrays = arrays | {"counter": counter.with_times(memory, table, names, times, sent)}
         return sent, [f"{doubt} {_ADVICE}"] if doubt else [], arrays
-    sent, cautions, memory = counter.count_rows(arrays["counter"], table, names)
-    arrays = arrays | {"counter": memory}
-    if (dates := timeline.coarse) is not None:
-        if not sent and (sent := _before_dates_sent(arrays["clock"], dates)) == len(table):
-            cautions = [f"{_STOPS_SHORT} {_ADVICE}"]
-        arrays["clock"] = _after_dates(arrays["clock"], dates)
-    return sent, cautions, arrays
+    if timeline.coarse is not None:
+        return _by_shared_dates(arrays, table, timeline.coarse, names)
+    sent, cautions, memory = counter.count_rows(arrays["counter"], table, names, len(table))
+    return sent, cautions, arrays | {"counter": memory}
 
 
-def _before_dates_sent(clock: State, dates: Array) -> int:
-    """Rows that share the last date may be new, unless the table reaches back before it."""
-    last_two = clock["times"][:2]  # as one alone could be a mistake, far ahead
-    if not (dates < last_two.min()).any():
-        return 0
-    return int(np.append(dates > last_two[0], True).argmax())
+def _by_shared_dates(
+    arrays: States, table: pd.DataFrame, dates: Array, names: tuple[Name, ...]
+) -> tuple[int, list[str], States]:
+    """The dates set bounds, and the readings decide between them."""
+    marks = arrays["clock"]["times"]
+    low, high = np.sort(marks[:2])  # of the last two rows, as one alone could be a mistake
+    most = len(dates) - _leading(~(dates <= high)[::-1])
+    most += _leading(np.isnan(dates[most:]))
+    sent, cautions, memory = counter.count_rows(arrays["counter"], table, names, most)
+    older = _leading(~(dates >= low))
+    if sent < older and (dates[:older] < low).any():
+        # Rows that share the last date may be new, but nothing shows which.
+        sent = _leading(~(dates > high))
+        cautions = [f"{_STOPS_SHORT} {_ADVICE}"] * (sent == len(table))
+    marks = np.append(dates[~np.isnan(dates)][:-3:-1], marks)[: len(marks)]
+    return sent, cautions, arrays | {"counter": memory, "clock": arrays["clock"] | {"times": marks}}
 
 
-def _after_dates(clock: State, dates: Array) -> State:
-    latest_first = dates[~np.isnan(dates)][:-3:-1]
-    return clock | {"times": np.append(latest_first, clock["times"])[: len(clock["times"])]}
+def _leading(rows: Mask) -> int:
+    return int(np.append(rows, False).argmin())
