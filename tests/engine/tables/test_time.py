@@ -182,6 +182,12 @@ def coarse(log, roles):
     return table[4000:4500], kl.protect_table(table[:2000], **roles)
 
 
+def test_rows_with_bare_dates_are_each_a_step_of_the_fit(earlier, roles):
+    table = earlier[:700]
+    bare = kl.fit_table(table.assign(time=table["time"].dt.normalize()), **roles)
+    assert_allclose(bare.center, kl.fit_table(table, **roles).center)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_that_share_their_times_are_each_sent_once(coarse, seed):
     (table, policy), rng = coarse, np.random.default_rng(seed)
@@ -198,13 +204,22 @@ def test_rows_that_share_their_times_are_each_sent_once(coarse, seed):
     assert_allclose(pd.concat(pieces)["temperature"], expected, rtol=1e-9)
 
 
-def test_later_dates_outweigh_quiet_readings_that_agree_by_position(coarse, roles):
+@pytest.mark.parametrize("stride", [100, 37])
+def test_dates_outweigh_quiet_readings_that_agree_by_position(coarse, roles, stride):
     table, policy = coarse
     quiet = table.assign(**{name: table[name].iloc[0] for name in roles["sensors"]})
     publisher = policy.stream()
     with kl.doubts.collected_doubts():
-        sent = [publisher.send(quiet[a : a + 100].reset_index(drop=True)) for a in (0, 100, 200)]
-    assert pd.concat(sent)["time"].tolist() == table["time"][:300].tolist()
+        windows = (quiet[k * stride :][:100].reset_index(drop=True) for k in range(4))
+        sent = pd.concat(map(publisher.send, windows))
+    assert sent["time"].tolist() == table["time"][: 3 * stride + 100].tolist()
+
+
+def test_shared_dates_that_autumn_repeats_are_sent_once(coarse):
+    table, policy = coarse
+    table = table.assign(time=table["time"] - pd.to_timedelta(3 * (table.index >= 4100), "h"))
+    publisher = policy.stream()
+    assert [len(publisher.send(table[:stop])) for stop in range(7, 200, 7)] == [7] * 28
 
 
 def test_one_wrong_date_among_shared_ones_loses_no_row(coarse):

@@ -43,19 +43,34 @@ def sent_before(
 def _by_shared_dates(
     arrays: States, table: pd.DataFrame, dates: Array, names: tuple[Name, ...]
 ) -> tuple[int, list[str], States]:
-    """The dates set bounds, and the readings decide between them."""
-    marks = arrays["clock"]["times"]
-    low, high = np.sort(marks[:2])  # of the last two rows, as one alone could be a mistake
+    """The dates set bounds, and the readings decide between them.
+
+    The clock's `times` hold the last two dates sent, and how many rows in a row had the last.
+    """
+    last, before, sharing, unused = arrays["clock"]["times"]
+    low, high = sorted([last, before])  # as one alone could be a mistake
     most = len(dates) - _leading(~(dates <= high)[::-1])
     most += _leading(np.isnan(dates[most:]))
     sent, cautions, memory = counter.count_rows(arrays["counter"], table, names, most)
     older = _leading(~(dates >= low))
-    if sent < older and (dates[:older] < low).any():
-        # Rows that share the last date may be new, but nothing shows which.
-        sent = _leading(~(dates > high))
-        cautions = [f"{_STOPS_SHORT} {_ADVICE}"] * (sent == len(table))
-    marks = np.append(dates[~np.isnan(dates)][:-3:-1], marks)[: len(marks)]
+    if (dates[:older] < low).any():
+        if sharing > 0 and (at_last := dates == last).any():
+            sent, cautions = _after_run(at_last, sent, int(sharing)), []
+        elif sent < older:
+            sent = _leading(~(dates > high))
+            cautions = [f"{_STOPS_SHORT} {_ADVICE}"] * (sent == len(table))
+    newest = dates[sent:][::-1]
+    run = _leading(newest == dates[-1])
+    sharing = run + max(sharing, 0) * (run == len(newest) and dates[-1] == last)
+    marks = np.array([*[*newest[~np.isnan(newest)][:2], last, before][:2], sharing, unused])
     return sent, cautions, arrays | {"counter": memory, "clock": arrays["clock"] | {"times": marks}}
+
+
+def _after_run(at_last: Mask, by_readings: int, sharing: int) -> int:
+    """The rows up to so many with the last date. If autumn repeats it, the readings say where."""
+    inside = by_readings - 1 if by_readings and at_last[by_readings - 1] else int(at_last.argmax())
+    start = inside + 1 - _leading(at_last[inside::-1])
+    return start + min(sharing, _leading(at_last[start:]))
 
 
 def _leading(rows: Mask) -> int:

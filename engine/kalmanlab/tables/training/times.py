@@ -48,7 +48,7 @@ def training_times(
     timing = Timing(time, axis.dt, stamps.kind != NUMBERS)
     if len(axis.repeats) > _COARSE * len(table):
         notes.append("Many rows share their time, so gaps and the rate will not be checked.")
-        timing = replace(timing, dt=None)
+        timing, axis = replace(timing, dt=None), replace(axis, repeats=axis.repeats[:0])
     if timing.dt:
         spans = np.diff(stamps.times)[axis.gaps - 1] / timing.dt
         steps[axis.gaps - 1] = np.nan_to_num(spans).round().clip(1, LONGEST_GAP)
