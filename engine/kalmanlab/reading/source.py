@@ -54,7 +54,8 @@ def as_text(data: bytes, encoding: str | None) -> Text:
     from chardet import detect
 
     # A card that lost its power, or a log that was truncated in place, has zeros for what is lost.
-    if _ZEROS in (written := data.rstrip(b"\0")):
+    written = data.rstrip(b"\0")
+    if b"\0" in written and _ZEROS in written:  # The first search is far quicker.
         written = re.sub(_ZEROS + b"+", b"\n", written)
     if encoding is None:
         found = detect(written, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
