@@ -195,10 +195,14 @@ class Body:
         cells = block.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
         if cells.shape[1] < least:
             return
-        for row, line in block[cells.isin(words).sum(axis=1) >= least].iterrows():
+        if (named := cells.isin(words)).sum(axis=1).max() < least:
+            return
+        # A column of words, such as modes, may well spell the names.
+        named = named.loc[:, [any(map(is_value, map(str, cells[k].dropna()))) for k in cells]]
+        for row, line in block[named.sum(axis=1) >= least].iterrows():
             found = [str(cell).strip() for cell in line.dropna()]
-            # The usual header may follow half a line.
-            is_usual = "|".join([*names, ""]) in "|".join([*found, ""])
+            # The usual names may follow half a line, or have a word such as Summary for the first.
+            is_usual = found[1:] == names[1:] or "|".join(found).endswith("|".join(names))
             if len(words.intersection(found)) >= least and not is_usual:
                 raise InputError(
                     f"There is another header in {self.place(row)}, with other columns or another "

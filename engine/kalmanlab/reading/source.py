@@ -56,7 +56,7 @@ def as_text(data: bytes, encoding: str | None) -> Text:
     # A card that lost its power, or a log that was truncated in place, has zeros for what is lost.
     written = data.rstrip(b"\0")
     if b"\0" in written and _ZEROS in written:  # The first search is far quicker.
-        written = re.sub(_ZEROS + b"+", b"\n", written)
+        written = re.sub(_ZEROS + b"+", _line_end, written)
     if encoding is None:
         found = detect(written, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
         encoding = found["encoding"]
@@ -67,6 +67,11 @@ def as_text(data: bytes, encoding: str | None) -> Text:
         )
     # In UTF-16 zeros are part of the text, which must keep its alignment.
     return Text(data if b"\0" in written else written, encoding)
+
+
+def _line_end(zeros: re.Match[bytes]) -> bytes:
+    """A cell that the zeros cut short is marked, or 22.0 could be read as 2."""
+    return b"\n" if zeros.string[zeros.start() - 1 : zeros.start()] in b"\n\r" else b"?\n"
 
 
 def require_encoding(encoding: str) -> None:

@@ -161,16 +161,6 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
     return next(chain(named, clocks, ramps), None)
 
 
-def only_tells_time(column: pd.Series) -> bool:
-    """Whether a time column is safe to publish. "Minutes since motion" is named like one too."""
-    if column.dtype.kind in "mM":
-        return True
-    if column.dtype.kind not in "iuf":
-        return 2 * column.nunique() > column.count()
-    steps = np.diff(elapsed(column.dropna()))
-    return bool(2 * abs(steps.sum()) > np.abs(steps).sum())
-
-
 def require_forwards(axis: TimeAxis, rows: int) -> None:
     if len(axis.disorder) > (rows - 1 - len(axis.repeats)) / 2 > 0:
         raise newest_first(f"column {quoted(axis.column)}")

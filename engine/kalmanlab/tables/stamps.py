@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kalmanlab.checks import Array
+from kalmanlab.checks import Array, Rows
 from kalmanlab.reading.timing import time_index
 
 if TYPE_CHECKING:
@@ -22,6 +22,10 @@ NO_TIMES, NUMBERS, DURATIONS = "no times", "numbers", "durations"
 DATES = ("dates", "dates with a time zone")
 KINDS = (NO_TIMES, NUMBERS, DURATIONS, *DATES)
 
+DAY = 86_400  # seconds
+
+_PAUSE = 3  # times the usual number of rows to a time
+_MOST_PAUSED, _LONGEST_PAUSE = 0.01, 0.1  # of the rows: in several pauses, and in one, a fault
 _BLOCK = 2**14  # rows that are converted at once
 GLANCE = 100  # rows that are enough to tell what a column holds
 _ISO_DATE = re.compile(r"\s*\d{4}[-/]\d\d?[-/]\d\d?")
@@ -62,6 +66,27 @@ def read_stamps(column: pd.Series | pd.Index) -> Stamps | None:
 def holds_dates(times: pd.Series | pd.Index) -> bool:
     """Whether it holds dates or durations, be they text with the year first."""
     return times.dtype.kind in "mM" or any(_ISO_DATE.match(str(x)) for x in islice(times, GLANCE))
+
+
+def only_tells_time(column: pd.Series) -> bool:
+    """Whether a time column is safe to publish.
+
+    "Last motion" and "minutes occupied" look like one, but stand still while nobody is there.
+    """
+    if (stamps := read_stamps(column)) is None:
+        return 2 * column.nunique() > column.count() and not _pauses(column.factorize()[0])
+    times = stamps.times[~np.isnan(stamps.times)]
+    if stamps.kind == NUMBERS and 2 * abs(np.diff(times).sum()) <= np.abs(np.diff(times)).sum():
+        return False
+    are_days = stamps.kind == DATES[0] and not (times % DAY).any()
+    return are_days or not _pauses(times)
+
+
+def _pauses(times: Array | Rows) -> bool:
+    """Whether it keeps some values far longer than others. A coarse clock keeps all alike."""
+    runs = np.diff(np.flatnonzero(np.r_[True, np.diff(times) != 0, True]))
+    pauses = runs[runs > _PAUSE * np.median(runs)]
+    return bool(pauses.sum() > (_MOST_PAUSED if len(pauses) > 1 else _LONGEST_PAUSE) * len(times))
 
 
 def index_dates(table: pd.DataFrame) -> pd.Index | None:

@@ -11,12 +11,11 @@ import numpy as np
 from kalmanlab.checks import Array, Name
 from kalmanlab.reading.dates import to_dates
 from kalmanlab.reading.timing import time_index
-from kalmanlab.tables.stamps import holds_dates, index_dates
+from kalmanlab.tables.stamps import DAY, holds_dates, index_dates
 
 if TYPE_CHECKING:
     import pandas as pd
 
-DAY = 86_400  # seconds
 _FIRST_SATURDAY = 2  # in days since 1 January 1970
 _UNIX_TIMES = (1e9, 4e9)  # the years 2001 to 2096. Other numbers have no known unit
 _TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)?\s*")

@@ -472,6 +472,15 @@ def test_cells_that_spell_names_are_no_header():
     table = CLEAN.assign(highest="none", alarm="none")
     table.loc[15, ["highest", "alarm"]] = ["flow", "on"]
     assert_same(read(table.to_csv(index=False))[CLEAN.columns])
+    assert read("t,heating,cooling\n" + "1,heating,cooling\n2,idle,idle\n" * 9).shape == (18, 3)
+    assert_same(read(CSV + "Summary" + CSV[4 : CSV.index("\n") + 1], text_as_missing=True)[:ROWS])
+
+
+def test_a_number_that_zeros_cut_short_is_not_believed():
+    text = "t,y\n0,21.5\n1,2" + "\0" * 99 + "3,22.5\n"
+    with pytest.raises(kl.AmbiguousFile, match=r"'2\?' in row 2"):
+        read(text)
+    np.testing.assert_array_equal(read(text, text_as_missing=True)["y"], [21.5, np.nan, 22.5])
 
 
 @pytest.mark.parametrize("line", [0, 1, 9, ROWS + 1])

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kalmanlab as kl
 from kalmanlab.storage import from_json, to_json
-from kalmanlab.tables.wall_clock import DAY, table_seconds
+from kalmanlab.tables.stamps import DAY
+from kalmanlab.tables.wall_clock import table_seconds
 
 pytestmark = pytest.mark.filterwarnings("error::kalmanlab.DataWarning")
 
@@ -229,10 +230,11 @@ def test_one_wrong_date_among_shared_ones_loses_no_row(coarse):
     assert [len(publisher.send(table[a : a + 100])) for a in (0, 100, 200)] == [100] * 3
 
 
-def test_cells_that_are_empty_this_time_are_no_other_readings(policy, later):
+def test_cells_that_are_empty_or_rounded_this_time_are_no_other_readings(policy, later):
     publisher, again = policy.stream(), later[95:110]
     publisher.send(later[:100])
-    assert len(publisher.send(again.assign(co2=again["co2"].mask(again.index < 4100)))) == 10
+    again = again.assign(co2=again["co2"].mask(again.index < 4100))
+    assert len(publisher.send(again.astype({"temperature": "float32"}))) == 10
 
 
 @pytest.mark.parametrize(("rows", "sent"), [(288, 0), (300, 12)])
@@ -261,3 +263,80 @@ def test_bare_dates_get_their_time_of_day(later, clock):
 def test_one_row_a_day_stays_at_midnight():
     (found,) = table_seconds([pd.DataFrame({"day": pd.date_range("2024", periods=9)})], "day")
     assert not (found % DAY).any()
+
+
+def last_motion(table):
+    return table["time"].where(table["occupancy"] > 0).ffill().bfill()
+
+
+@pytest.mark.parametrize(
+    ("name", "telltale"),
+    [
+        ("last_motion", last_motion),
+        ("time of motion", lambda t: last_motion(t).astype(str)),
+        ("time empty", lambda t: last_motion(t.assign(occupancy=1 - t["occupancy"])).astype(str)),
+        ("minutes empty", lambda t: 5 * (1 - t["occupancy"]).cumsum()),
+    ],
+)
+@pytest.mark.parametrize("clock", [USUAL_FORMS["index"], USUAL_FORMS["text"]])
+def test_a_column_that_only_looks_like_time_is_not_published(later, roles, name, telltale, clock):
+    table = clock(pd.concat([telltale(later).rename(name), later], axis=1)[:600])
+    policy = kl.fit_table(table, **roles)
+    assert (policy.dt, name in policy.apply(table)) == (300, False)
+    assert any(f"{name}' does not run like a clock" in note for note in policy.notes)
+
+
+def test_nor_is_it_if_the_first_rows_are_busy(policy, later):
+    table = later[later["occupancy"].to_numpy().argmax() :][:400]
+    table = table.assign(occupancy=table["occupancy"].mask(np.arange(400) < 120, 1))
+    table, publisher = table.assign(seen=last_motion(table)).drop(columns="time"), policy.stream()
+    with pytest.warns(kl.DataWarning, match="'seen' looks like time"):
+        assert list(policy.apply(table)) == ["temperature"]
+    publisher.send(table[:100])
+    with pytest.raises(ValueError, match="table has no times"):
+        publisher.send(table)
+
+
+def test_an_audit_attacks_such_a_column(later):
+    released = later[["time"]].assign(seen=last_motion(later), noise=np.cos(later.index**2))
+    assert kl.audit_series(released, later[["time", "occupancy"]]).worst > 0.95
+
+
+@pytest.mark.parametrize("levels", [["time", "occupancy"], ["occupancy"], ["light", "time"]])
+def test_the_index_carries_no_secret_or_reading_out(policy, later, levels):
+    with pytest.warns(kl.DataWarning, match=r"The index holds .*left out"):
+        released = policy.apply(later.set_index(levels, drop=False), seed=0)
+    assert set(released.index.names) <= {"time", None}
+    assert_array_equal(released["temperature"], policy.apply(later, seed=0)["temperature"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shuffled_training_rows_are_named(earlier, roles, seed):
+    shuffled = earlier[:300].sample(frac=1, random_state=seed)
+    with pytest.raises(ValueError, match="'time', the rows are shuffled"):
+        kl.fit_table(shuffled, **roles)
+    with pytest.raises(kl.DataWarning, match="index, the rows are shuffled"):
+        kl.fit_table(shuffled.drop(columns="time"), **roles)
+
+
+def test_stacked_logs_are_named_and_every_row_is_published(earlier, later, roles):
+    first = earlier[:400].set_index("time")
+    stacked = pd.concat({"a": first, "b": later[:400].drop(columns="time").set_axis(first.index)})
+    with pytest.warns(kl.DataWarning, match="same period comes more than once"):
+        policy = kl.fit_table(stacked, **roles)
+    with kl.doubts.collected_doubts():
+        assert policy.redesign(0.5).apply(stacked)["temperature"].is_unique
+
+
+def test_two_time_columns_are_refused(earlier, roles):
+    with pytest.raises(ValueError, match="2 columns named 'time'"):
+        kl.fit_table(pd.concat([earlier, earlier["time"]], axis=1), **roles)
+
+
+@pytest.mark.parametrize("block", [0, 1])
+def test_an_audit_of_rows_out_of_order_is_inconclusive(policy, earlier, later, block):
+    blocks = [earlier[-900:], later[:900]]
+    blocks[block] = pd.concat([blocks[block][600:], blocks[block][:600]])
+    audit = kl.audit_table(policy, *blocks, rivals=False, seed=0)
+    assert (audit.unread, audit.conclusive) == (pytest.approx(2 / 3), False)
+    assert "Sort the rows" in audit.verdicts[0]

@@ -9,7 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Name, as_series
 from kalmanlab.errors import InputError
 from kalmanlab.reading.timing import time_index
-from kalmanlab.tables.stamps import holds_dates, index_dates, read_stamps
+from kalmanlab.tables.stamps import holds_dates, index_dates, only_tells_time, read_stamps
 from kalmanlab.tables.wall_clock import holds_times_of_day, local_seconds, with_time_of_day
 from kalmanlab.words import quoted
 
@@ -67,7 +67,17 @@ def _split(argument: str, given: Any, column: str | None) -> tuple[pd.DataFrame,
         array = as_series(argument, given, missing=True)
         given = pd.DataFrame(array, columns=[argument] if array.shape[1] == 1 else None)
     named = [values for name, values in given.items() if name == column]
-    dated = named + [values for _, values in given.items() if holds_dates(values)]
+    dated = [values for name, values in given.items() if name != column and holds_dates(values)]
+    # The time of the last motion is no clock, but evidence: whether it moves.
+    moves = {
+        t.name: 1.0 * (np.diff(t.factorize()[0], prepend=0) != 0)
+        for t in dated
+        if not only_tells_time(t)
+    }
+    dated = named + [values for values in dated if values.name not in moves]
+    given = given.copy(deep=False)
+    for name, values in moves.items():
+        given[name] = values
     times = time_index(dated[0]) if dated else index_dates(given)
     clocks = [values for _, values in given.items() if len(values) and holds_times_of_day(values)]
     if (table := given.drop(columns=[values.name for values in dated + clocks])).empty:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _USEFUL = 0.5  # the R² below which a public column counts as lost
 _MOST_FALLBACK = 0.5  # of the rows. Beyond it, the audit is of the fallback and not the design
+_MOST_UNREAD = 0.1  # of the rows. They tell nothing, and lower every score by about their share
 _SUMMARY = ["private", "attacker sees", "linear", "nonlinear"]
 
 
@@ -39,6 +40,8 @@ class TableAudit(wording.Verdicts):
         Common ways to publish, set to leak as much as the policy. Empty unless asked for.
     notes : tuple of str
         What the audit had to work around.
+    unread : float
+        The share of rows whose times were out of order or missing, in the worse of the two blocks.
     """
 
     target: float
@@ -49,6 +52,7 @@ class TableAudit(wording.Verdicts):
     fallback: float = 0.0
     rivals: tuple[Rival, ...] = ()
     notes: tuple[str, ...] = ()
+    unread: float = 0.0
 
     @property
     def worst(self) -> float:
@@ -70,6 +74,7 @@ class TableAudit(wording.Verdicts):
         return (
             not self.overlaps
             and self.fallback <= _MOST_FALLBACK
+            and self.unread <= _MOST_UNREAD
             and all(
                 each.varies and not self._nothing_to_find(each) for each in self.private.values()
             )
@@ -99,6 +104,11 @@ class TableAudit(wording.Verdicts):
             found.append(
                 f"For want of trusted readings, {self.fallback:.0%} of the held-out rows are mere "
                 "forecasts, so these figures mean little. Audit on rows with healthy sensors."
+            )
+        if self.unread > _MOST_UNREAD:
+            found.append(
+                f"{self.unread:.0%} of one table's rows only repeat an earlier estimate, as their "
+                "times are out of order or missing, so these figures mean little. Sort the rows."
             )
         for name, exposure in self.private.items():
             found += self._on_private(quoted(name), exposure)

@@ -16,7 +16,7 @@ from kalmanlab.tables.audit.gaussian_mechanism import gaussian_epsilon
 from kalmanlab.tables.audit.wording import with_unit
 from kalmanlab.tables.masking import running_means
 from kalmanlab.tables.series import forward_filled
-from kalmanlab.tables.wall_clock import DAY
+from kalmanlab.tables.stamps import DAY
 from kalmanlab.words import listed, number
 
 Blocks = list[Array]  # the training rows and the held-out rows, of the public columns

@@ -19,8 +19,8 @@ from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
-from kalmanlab.tables.stamps import holds_dates
-from kalmanlab.tables.wall_clock import DAY, clock_features, local_seconds, with_time_of_day
+from kalmanlab.tables.stamps import DAY, holds_dates
+from kalmanlab.tables.wall_clock import clock_features, local_seconds, with_time_of_day
 from kalmanlab.words import number, quoted
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,6 +22,7 @@ from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, tru
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
 from kalmanlab.tables.policy import Policy
+from kalmanlab.tables.publishing.faults import UNREAD
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.words import listed, quoted
 
@@ -94,6 +95,7 @@ class _Trial(NamedTuple):
     released: Blocks
     attacks: list[Attack]
     faults: list[dict[str, Any]]  # of the held-out rows, as `Policy.apply` records them
+    unread: float
 
 
 class _Baseline(NamedTuple):
@@ -159,7 +161,7 @@ class Auditor:
         self, policy: Policy, progress: Progress | None
     ) -> tuple[float, dict[Name, Errors]]:
         """The highest R² of an attack on a design, and the errors of its public columns."""
-        released, attacks, _ = self._trial(policy, progress)
+        released, attacks, *_ = self._trial(policy, progress)
         return max(each.best for each in attacks), self._errors(released[1])
 
     def audit(
@@ -167,7 +169,7 @@ class Auditor:
     ) -> TableAudit:
         """Without `rivals` it takes under half the time, and `self.rivals` gives them later."""
         own = stage(progress, 0, 0.5 if rivals else 1)
-        released, attacks, faults = self._trial(policy, stage(own, 0, 0.2))
+        released, attacks, faults, unread = self._trial(policy, stage(own, 0, 0.2))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
         if set(policy.public) <= set(policy.sensors):
             # Whoever has all the sensors may ignore the others.
@@ -192,9 +194,11 @@ class Auditor:
             for name, e in self._errors(released[1]).items()
         }
         target, rows = round(1 - hide, 12), len(released[1])
-        fallback = sum(each["count"] for each in faults if each["fault"] == "fallback") / rows
+        fallback = _share_with(("fallback",), faults, released[1])
         notes = (*self._notes, *on_faults(faults))
-        audit = TableAudit(target, private, public, rows, self._overlap(), fallback, (), notes)
+        audit = TableAudit(
+            target, private, public, rows, self._overlap(), fallback, (), notes, unread
+        )
         if not rivals:
             return audit
         found = self.rivals(audit.worst, audit.accuracy, stage(progress, 0.5, 1))
@@ -236,7 +240,9 @@ class Auditor:
                 tables = [policy.apply(block, seed=rng) for block in self._blocks.values()]
             released = [numbers(table, policy.public) for table in tables]
             attacks = self._attacks(released, progress)
-            self._trials[policy] = _Trial(released, attacks, tables[1].attrs.get("faults", []))
+            faults = [table.attrs.get("faults", []) for table in tables]
+            unread = [_share_with(UNREAD, *each) for each in zip(faults, tables, strict=True)]
+            self._trials[policy] = _Trial(released, attacks, faults[1], max(unread))
         return self._trials[policy]
 
     def _read(self, names: tuple[Name, ...]) -> Blocks:
@@ -278,6 +284,10 @@ class Auditor:
             # Without times, only long runs of rows that keep changing identify a stretch.
             marks = [_runs(each.to_numpy()) for each in marks]
         return bool(np.isin(marks[1], marks[0]).sum() > _OVERLAP * len(marks[1]))
+
+
+def _share_with(kinds: tuple[str, ...], faults: list[dict[str, Any]], rows: Sized) -> float:
+    return float(sum(each["count"] for each in faults if each["fault"] in kinds) / len(rows))
 
 
 def _runs(marks: Array) -> Array:

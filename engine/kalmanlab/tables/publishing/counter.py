@@ -82,8 +82,9 @@ def contradicts(state: State, table: pd.DataFrame, names: tuple[Name, ...], time
     rows = np.flatnonzero(np.isin(times, known[:, 0]))[-_REMEMBERED:]
     cells = np.column_stack([times[rows], _cells(table, names, rows)])[:, None]
     # Resampling leaves a file's first cells empty, where the file before held a reading.
-    alike = (cells == known) | (cells == _EMPTY) | (known == _EMPTY)
-    differ = ~alike.all(axis=2).any(axis=1)
+    with np.errstate(over="ignore"):
+        alike = np.isclose(cells, known) | (cells == _EMPTY) | (known == _EMPTY)
+    differ = ~(alike.all(axis=2) & (cells[..., 0] == known[:, 0])).any(axis=1)
     return bool(len(rows) >= _CONVINCING and 2 * differ.sum() > len(rows))
 
 

@@ -11,6 +11,8 @@ from kalmanlab.words import counted, quoted
 _MOST_SPANS = 50  # that are kept of one fault in one column. The rest are only counted
 _SPANS_IN_WORDS = 5
 
+UNREAD = ("doubled", "reversed", "no time", "too soon")  # at which an estimate is only repeated
+
 _SENTENCES = {
     "dead": "{column} is dead in {rows}: it has no readings there.",
     "stuck": "{column} is stuck at one value in {rows}, far longer than a healthy sensor stays.",

@@ -23,7 +23,7 @@ from kalmanlab.tables.publishing.pipeline import BLOCK, Pipeline, States
 from kalmanlab.tables.publishing.recognition import sent_before
 from kalmanlab.tables.publishing.timeline import Timeline, find_timeline
 from kalmanlab.tables.stamps import KINDS
-from kalmanlab.words import counted
+from kalmanlab.words import counted, listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -209,7 +209,8 @@ class Publisher:
             )
             kept[rows - first] = whole | (steps != STALE)
 
-        released = pd.DataFrame(published, table.index[first:], list(pipeline.public), copy=False)
+        index = _without_roles(table.index, pipeline.roles, cautions)[first:]
+        released = pd.DataFrame(published, index, list(pipeline.public), copy=False)
         if time is not None:
             released.insert(0, time, table[time].array[first:].copy())
         if not kept.all():
@@ -246,6 +247,17 @@ class Publisher:
 def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | None) -> pd.DataFrame:
     """One `send` that keeps a row for every row, and after which no table comes."""
     return fresh._publish(table, progress, whole=True)
+
+
+def _without_roles(index: pd.Index, roles: tuple[Name, ...], cautions: list[str]) -> pd.Index:
+    """A release keeps its table's index, which must not carry a secret or a reading out."""
+    import pandas as pd
+
+    if not (levels := [k for k, name in enumerate(index.names) if name in roles]):
+        return index
+    names = listed([quoted(index.names[k]) for k in levels])
+    cautions.append(f"The index holds {names}, which must not be published, and is left out.")
+    return index.droplevel(levels) if len(levels) < index.nlevels else pd.RangeIndex(len(index))
 
 
 def _checksum(state: dict[str, Any], pipeline: Pipeline) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
-from kalmanlab.reading.timing import find_time_column, only_tells_time
+from kalmanlab.reading.timing import find_time_column
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import Clock
 from kalmanlab.tables.stamps import (
@@ -20,6 +20,7 @@ from kalmanlab.tables.stamps import (
     SAME_RATE,
     Stamps,
     index_dates,
+    only_tells_time,
     read_stamps,
 )
 from kalmanlab.words import quoted
@@ -65,14 +66,19 @@ def find_timeline(
     index = index_dates(table) if trained.dated or table.index.dtype.kind in "mM" else None
     known = [name for name in (before.column, trained.column) if name is not None]
     time = next((name for name in known if name in table.columns), None)
+    safe = True
     if time is None and index is None:
         time, safe = _stand_in(table, roles, trained.dt)
-        if time is not None and (not safe or before.kind == NO_TIMES):
-            cautions.append(
-                f"Column {quoted(time)} looks like time, but it is not the policy's time column "
-                "and may tell more than that, so it is left out and not checked."
-            )
-            time = None
+        safe = safe and before.kind != NO_TIMES
+    elif time is not None and time != trained.column and one_column(table, time).count() > 1:
+        # It stood in before, perhaps in rows where it could not be told from a clock.
+        safe = only_tells_time(table[time])
+    if time is not None and not safe:
+        cautions.append(
+            f"Column {quoted(time)} looks like time, but it is not the policy's time column "
+            "and may tell more than that, so it is left out and not checked."
+        )
+        time = None
     if not len(table):
         return Timeline(time)
 
@@ -112,21 +118,25 @@ def _stand_in(
     others = [name for name in others if head[name].ndim == 1 and isinstance(name, Name)]
     named = find_time_column(head[others]) if others else None
     if named is not None and head[named].dtype.kind in "mM":
-        # The time of the last motion is a date too, but it stands still between motions.
-        return named, 2 * head[named].nunique() > head[named].count()
+        return named, _moves(head[named]) and only_tells_time(table[named])
     if dt is None:
         return None, False
     for name in sorted(others, key=lambda name: name != named):
         if (stamps := read_stamps(head[name])) is None:
             continue
         if stamps.kind != NUMBERS:
-            return name, only_tells_time(head[name])
+            return name, _moves(head[name]) and only_tells_time(table[name])
         steps = np.diff(stamps.times)
         if name == named or (len(steps) >= 10 and (steps > 0).all()):
             # "Minutes since motion" is named like time, and in a short table it runs like it too.
             even = len(steps) >= 10 and SAME_RATE[0] < np.median(steps) / dt < SAME_RATE[1]
             return name, bool(even and only_tells_time(table[name]))
     return named, False
+
+
+def _moves(times: pd.Series) -> bool:
+    """In a short table, the time of the last motion may stand still throughout."""
+    return bool(2 * times.nunique() > times.count())
 
 
 def _step(trained: Timing, stamps: Stamps, cautions: list[str]) -> float | None:
