@@ -59,7 +59,11 @@ def assemble_times(
             del columns[clock]
             notes.append(f"Joined the times of day in {quoted(clock)} to {quoted(day)}.")
     table = pd.DataFrame(columns, copy=False)
-    time = find_time_column(table)
+    # Dates such as "last motion" must not keep a Unix time from being read.
+    others = [
+        name for name in columns if columns[name].dtype.kind == "M" and not is_time_name(name)
+    ]
+    time = find_time_column(table, exclude=others)
     if time is not None and time not in kinds and table[time].dtype.kind == "f":
         name, column = str(time), table[time]
         if unit := _epoch_unit(column, f"{name} {units.get(name, '')}"):

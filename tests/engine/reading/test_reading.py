@@ -496,3 +496,8 @@ def test_zeros_that_a_power_cut_left_are_passed_over(line):
 def test_an_order_of_dates_that_another_file_may_not_show_is_noted(spelling, options, noted):
     table = read(CLEAN.to_csv(index=False, date_format=f"{spelling} %H:%M"), **options)
     assert any("needs dayfirst=" in note for note in table.attrs["notes"]) == noted
+
+
+def test_a_unix_time_is_the_clock_beside_other_dates():
+    table = CLEAN.assign(time=TIMES.as_unit("s").asi8, last_motion=TIMES.normalize())
+    assert read(table.to_csv(index=False)).attrs["time"] == "time"
