@@ -74,12 +74,17 @@ def only_tells_time(column: pd.Series) -> bool:
     "Last motion" and "minutes occupied" look like one, but stand still while nobody is there.
     """
     if (stamps := read_stamps(column)) is None:
-        return 2 * column.nunique() > column.count() and not _pauses(column.factorize()[0])
+        return mostly_distinct(column) and not _pauses(column.factorize()[0])
     times = stamps.times[~np.isnan(stamps.times)]
-    if stamps.kind == NUMBERS and 2 * abs(np.diff(times).sum()) <= np.abs(np.diff(times)).sum():
+    steps = np.diff(times)
+    if stamps.kind == NUMBERS and 2 * abs(steps.sum()) <= np.abs(steps).sum():
         return False
     are_days = stamps.kind == DATES[0] and not (times % DAY).any()
     return are_days or not _pauses(times)
+
+
+def mostly_distinct(column: pd.Series) -> bool:
+    return bool(2 * column.nunique() > column.count())
 
 
 def _pauses(times: Array | Rows) -> bool:

@@ -54,27 +54,24 @@ class _Guess(NamedTuple):
 
 def attack(
     secret: Secret,
-    seen: Sequence[Array],
+    seen: Sequence[Array] | Evidence,
     clock: Array | None = None,
     *,
-    evidence: Evidence | None = None,
     trees: bool = True,
     progress: Progress | None = None,
 ) -> Attack:
     """The best attacks by someone who sees each block's (rows, channels), and perhaps its clock.
 
-    Given the same series as `evidence`, they are tried without its nuisance signals too. The best
-    is chosen by its score, which flatters the attacker: the safe side to err on.
+    On `Evidence` they are tried without its nuisance signals too. The best is chosen by its
+    score, which flatters the attacker: the safe side to err on.
     """
     forms = [secret] if secret.by_rank is None else [secret, secret.by_rank]
-    tries = [(form, seen, "") for form in forms]
-    if evidence is not None:
+    plain = seen.plain if isinstance(seen, Evidence) else seen
+    tries = [(form, plain, "") for form in forms]
+    if isinstance(seen, Evidence):
         tick = partial(report, progress, 0.0)
-        tries += [
-            (form, view, _WITHOUT_NUISANCE)
-            for form in forms
-            for view in evidence.adjusted(form, tick)
-        ]
+        for form in forms:
+            tries += [(form, view, _WITHOUT_NUISANCE) for view in seen.adjusted(form, tick)]
     attacks = []
     for k, (form, series, how) in enumerate(tries):
         part = stage(progress, k / len(tries), (k + 1) / len(tries))
@@ -144,7 +141,7 @@ def with_clock(
     """The best R² from the clock and what gave `without`. Whoever has both can ignore either."""
     if alone is None:
         return None
-    both = attack(secret, evidence.plain, clock, evidence=evidence, progress=progress)
+    both = attack(secret, evidence, clock, progress=progress)
     return max(both.best, without.best, alone)
 
 

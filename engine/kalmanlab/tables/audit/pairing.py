@@ -66,18 +66,9 @@ def _split(argument: str, given: Any, column: str | None) -> tuple[pd.DataFrame,
     elif not isinstance(given, pd.DataFrame):
         array = as_series(argument, given, missing=True)
         given = pd.DataFrame(array, columns=[argument] if array.shape[1] == 1 else None)
+    given = _with_telltales_as_values(given, column)
     named = [values for name, values in given.items() if name == column]
-    dated = [values for name, values in given.items() if name != column and holds_dates(values)]
-    # The time of the last motion is no clock, but evidence: whether it moves.
-    moves = {
-        t.name: 1.0 * (np.diff(t.factorize()[0], prepend=0) != 0)
-        for t in dated
-        if not only_tells_time(t)
-    }
-    dated = named + [values for values in dated if values.name not in moves]
-    given = given.copy(deep=False)
-    for name, values in moves.items():
-        given[name] = values
+    dated = named + [values for _, values in given.items() if holds_dates(values)]
     times = time_index(dated[0]) if dated else index_dates(given)
     clocks = [values for _, values in given.items() if len(values) and holds_times_of_day(values)]
     if (table := given.drop(columns=[values.name for values in dated + clocks])).empty:
@@ -86,6 +77,15 @@ def _split(argument: str, given: Any, column: str | None) -> tuple[pd.DataFrame,
         joined = with_time_of_day(seconds, clocks)
         times = times if joined is seconds else pd.to_datetime(joined.round(3), unit="s")
     return table, times
+
+
+def _with_telltales_as_values(table: pd.DataFrame, time: str | None) -> pd.DataFrame:
+    """The time of the last motion is no clock, but evidence: whether it moves."""
+    result = table.copy(deep=False)
+    for name, values in table.items():
+        if name != time and holds_dates(values) and not only_tells_time(values):
+            result[name] = 1.0 * (np.diff(values.factorize()[0], prepend=0) != 0)
+    return result
 
 
 def _reordered(one: pd.DataFrame, other: pd.DataFrame) -> bool:

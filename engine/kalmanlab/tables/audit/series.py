@@ -96,7 +96,7 @@ def audit_series(
         if not secret.varies:
             raise InputError(f"The private column {quoted(name)} never changes; expected a secret")
         part = stage(progress, k / count, (k + 1) / count)
-        release = attack(secret, evidence.plain, evidence=evidence, progress=stage(part, 0, 0.4))
+        release = attack(secret, evidence, progress=stage(part, 0, 0.4))
         alone = clock_alone(secret, clock, stage(part, 0.4, 0.6))
         both = with_clock(secret, evidence, clock, release, alone, stage(part, 0.6, 1))
         leaks[name] = Leak(release, alone, both)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -95,6 +95,7 @@ class _Trial(NamedTuple):
     released: Blocks
     attacks: list[Attack]
     faults: list[dict[str, Any]]  # of the held-out rows, as `Policy.apply` records them
+    fallback: float
     unread: float
 
 
@@ -169,12 +170,8 @@ class Auditor:
     ) -> TableAudit:
         """Without `rivals` it takes under half the time, and `self.rivals` gives them later."""
         own = stage(progress, 0, 0.5 if rivals else 1)
-        released, attacks, faults, unread = self._trial(policy, stage(own, 0, 0.2))
+        released, attacks, faults, fallback, unread = self._trial(policy, stage(own, 0, 0.2))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
-        if set(policy.public) <= set(policy.sensors):
-            # Whoever has all the sensors may ignore the others.
-            pairs = zip(all_sensors, public_alone, strict=True)
-            all_sensors = [max(pair, key=lambda each: each.best) for pair in pairs]
         evidence, private = Evidence(released, self._inputs, self._clock), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(stage(own, 0.8, 1), k)
@@ -194,7 +191,6 @@ class Auditor:
             for name, e in self._errors(released[1]).items()
         }
         target, rows = round(1 - hide, 12), len(released[1])
-        fallback = _share_with(("fallback",), faults, released[1])
         notes = (*self._notes, *on_faults(faults))
         audit = TableAudit(
             target, private, public, rows, self._overlap(), fallback, (), notes, unread
@@ -221,14 +217,17 @@ class Auditor:
 
     def _baseline(self, progress: Progress) -> _Baseline:
         if self._known_baseline is None:
-            self._known_baseline = _Baseline(
-                self._attacks(self._sensors, stage(progress, 0, 0.6)),
-                self._attacks(self._public, stage(progress, 0.6, 0.9)),
-                [
-                    clock_alone(secret, self._clock, self._share(stage(progress, 0.9, 1), k))
-                    for k, secret in enumerate(self._secrets.values())
-                ],
-            )
+            sensors = self._attacks(self._sensors, stage(progress, 0, 0.6))
+            public = self._attacks(self._public, stage(progress, 0.6, 0.9))
+            if set(self._policy.public) <= set(self._policy.sensors):
+                # Whoever has all the sensors may ignore the others.
+                pairs = zip(sensors, public, strict=True)
+                sensors = [max(pair, key=lambda each: each.best) for pair in pairs]
+            alone = [
+                clock_alone(secret, self._clock, self._share(stage(progress, 0.9, 1), k))
+                for k, secret in enumerate(self._secrets.values())
+            ]
+            self._known_baseline = _Baseline(sensors, public, alone)
         return self._known_baseline
 
     def _trial(self, policy: Policy, progress: Progress | None) -> _Trial:
@@ -240,9 +239,10 @@ class Auditor:
                 tables = [policy.apply(block, seed=rng) for block in self._blocks.values()]
             released = [numbers(table, policy.public) for table in tables]
             attacks = self._attacks(released, progress)
-            faults = [table.attrs.get("faults", []) for table in tables]
-            unread = [_share_with(UNREAD, *each) for each in zip(faults, tables, strict=True)]
-            self._trials[policy] = _Trial(released, attacks, faults[1], max(unread))
+            faults = tables[1].attrs.get("faults", [])
+            fallback = _share_with(("fallback",), tables[1])
+            unread = max(_share_with(UNREAD, table) for table in tables)
+            self._trials[policy] = _Trial(released, attacks, faults, fallback, unread)
         return self._trials[policy]
 
     def _read(self, names: tuple[Name, ...]) -> Blocks:
@@ -252,13 +252,7 @@ class Auditor:
         """One attack on each private column, by someone who sees these and the inputs."""
         evidence = Evidence(seen, self._inputs, self._clock)
         return [
-            attack(
-                secret,
-                evidence.plain,
-                evidence=evidence,
-                trees=trees,
-                progress=self._share(progress, k),
-            )
+            attack(secret, evidence, trees=trees, progress=self._share(progress, k))
             for k, secret in enumerate(self._secrets.values())
         ]
 
@@ -286,8 +280,10 @@ class Auditor:
         return bool(np.isin(marks[1], marks[0]).sum() > _OVERLAP * len(marks[1]))
 
 
-def _share_with(kinds: tuple[str, ...], faults: list[dict[str, Any]], rows: Sized) -> float:
-    return float(sum(each["count"] for each in faults if each["fault"] in kinds) / len(rows))
+def _share_with(kinds: tuple[str, ...], release: pd.DataFrame) -> float:
+    """The share of its rows that have such a fault."""
+    faults = release.attrs.get("faults", [])
+    return float(sum(each["count"] for each in faults if each["fault"] in kinds) / len(release))
 
 
 def _runs(marks: Array) -> Array:

@@ -20,6 +20,7 @@ from kalmanlab.tables.stamps import (
     SAME_RATE,
     Stamps,
     index_dates,
+    mostly_distinct,
     only_tells_time,
     read_stamps,
 )
@@ -117,26 +118,26 @@ def _stand_in(
     others = [name for name in dict.fromkeys(head.columns) if name not in roles]
     others = [name for name in others if head[name].ndim == 1 and isinstance(name, Name)]
     named = find_time_column(head[others]) if others else None
+
+    def is_clock(name: Name) -> bool:
+        # In a short table, the time of the last motion may stand still throughout.
+        return mostly_distinct(head[name]) and only_tells_time(table[name])
+
     if named is not None and head[named].dtype.kind in "mM":
-        return named, _moves(head[named]) and only_tells_time(table[named])
+        return named, is_clock(named)
     if dt is None:
         return None, False
     for name in sorted(others, key=lambda name: name != named):
         if (stamps := read_stamps(head[name])) is None:
             continue
         if stamps.kind != NUMBERS:
-            return name, _moves(head[name]) and only_tells_time(table[name])
+            return name, is_clock(name)
         steps = np.diff(stamps.times)
         if name == named or (len(steps) >= 10 and (steps > 0).all()):
             # "Minutes since motion" is named like time, and in a short table it runs like it too.
             even = len(steps) >= 10 and SAME_RATE[0] < np.median(steps) / dt < SAME_RATE[1]
             return name, bool(even and only_tells_time(table[name]))
     return named, False
-
-
-def _moves(times: pd.Series) -> bool:
-    """In a short table, the time of the last motion may stand still throughout."""
-    return bool(2 * times.nunique() > times.count())
 
 
 def _step(trained: Timing, stamps: Stamps, cautions: list[str]) -> float | None:
