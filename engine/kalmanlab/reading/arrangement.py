@@ -12,7 +12,7 @@ from kalmanlab.checks import Array, Name
 from kalmanlab.reading.ambiguity import NeedsReshaping
 from kalmanlab.reading.codes import holds_states
 from kalmanlab.reading.source import MAX_COLUMNS
-from kalmanlab.reading.timing import elapsed, find_time_column, is_time_name
+from kalmanlab.reading.timing import elapsed, find_time_column, holds_times_of_day, is_time_name
 from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def find_readings(table: pd.DataFrame, roles: Collection[Name] = ()) -> dict[str
         if (dtype.kind == "O" or (dtype.kind in "iuf" and _NUMBERED.fullmatch(str(name))))
         and not (is_time_name(name) or UNITS.fullmatch(str(name)) or _VALUES.match(str(name)))
         and name not in roles
+        and not holds_times_of_day(table[name])
     ]
     if not labels or (found := _times(table)) is None:
         return None

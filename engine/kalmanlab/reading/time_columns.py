@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab.reading.dates import from_numbers
-from kalmanlab.reading.timing import find_time_column, is_time_name
+from kalmanlab.reading.timing import find_time_column, is_time_name, keeps_moving
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -61,7 +61,9 @@ def assemble_times(
     table = pd.DataFrame(columns, copy=False)
     # Dates such as "last motion" must not keep a Unix time from being read.
     others = [
-        name for name in columns if columns[name].dtype.kind == "M" and not is_time_name(name)
+        name
+        for name, column in columns.items()
+        if column.dtype.kind == "M" and not is_time_name(name) and not keeps_moving(column)
     ]
     time = find_time_column(table, exclude=others)
     if time is not None and time not in kinds and table[time].dtype.kind == "f":

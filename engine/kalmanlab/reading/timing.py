@@ -27,6 +27,7 @@ _TIME_NAME = re.compile(
 )
 # Test_Time(s), sampling_time, RelativeTime: but also heating_time, so it must run like a clock.
 _TIME_IN_NAME = re.compile(rf"((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{_TIME_WORDS})(?![a-z0-9])")
+_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)?\s*")
 _LONGEST_USUAL_STEP = 1.5
 _RARE = 0.02  # of the steps: a length that is rarer belongs to a row off the grid, not to the clock
 _SAMPLED_STEPS = 100_000
@@ -131,6 +132,10 @@ def is_time_name(name: object) -> bool:
     return bool(_TIME_NAME.match(str(name)) or _TIME_IN_NAME.search(str(name)))
 
 
+def holds_times_of_day(column: pd.Series) -> bool:
+    return column.dtype.kind == "m" or any(_TIME_OF_DAY.fullmatch(str(x)) for x in column.iloc[:1])
+
+
 def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> Name | None:
     """The first column of dates; else one named like time; else an even ramp with no name."""
     columns = [(name, column) for name, column in table.items() if name not in exclude]
@@ -149,9 +154,7 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
         and (column.dtype.kind not in "iufb" or _one_way_share(column) > 0.3)
     )
     clocks = (
-        name
-        for name, column in columns
-        if _TIME_IN_NAME.search(str(name)) and _one_way_share(column) > 0.9
+        name for name, column in columns if _TIME_IN_NAME.search(str(name)) and keeps_moving(column)
     )
     ramps = (
         name
@@ -190,6 +193,11 @@ def elapsed(column: pd.Series) -> Array:
     if column.dtype.kind in "iuf":
         return column.to_numpy(float, na_value=np.nan)
     return np.full(len(column), np.nan)
+
+
+def keeps_moving(column: pd.Series) -> bool:
+    """Whether nearly every row goes on from the last, as a clock's does."""
+    return bool(_one_way_share(column) > 0.9)
 
 
 def _one_way_share(column: pd.Series) -> float:

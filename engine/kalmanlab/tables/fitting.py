@@ -135,7 +135,8 @@ def fit_table(
     tame, stuck = without_stuck_cells(tame, names, roles)
     doubts.warn(wild + stuck)
     notes += coding_notes(table, names) + wild + stuck
-    timing, axis, steps = training_times(table, names + given["sensors"], notes)
+    secrets = tame[:, [names.index(name) for name in roles["private"]]]
+    timing, axis, steps = training_times(table, names + given["sensors"], secrets, notes)
     cells = usable_cells(tame, names, roles, axis, notes)
     used = rows_of(cells.pairs)
     center, scale = _levels(cells.values[used], names, roles, notes)
@@ -195,6 +196,7 @@ def fit_table(
         time=timing.column,
         dt=timing.dt,
         dated=bool(timing.dated),
+        telltales=timing.telltales,
         limits=limits,
         substitutes=substitutes,
         notes=tuple(notes),

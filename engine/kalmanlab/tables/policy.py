@@ -60,6 +60,8 @@ class Policy(Displayed):
         The column that is passed through beside the estimates.
     dt : float or None
         The step between the training rows' times, if they had one: in seconds if `dated`.
+    telltales : tuple of column names
+        Those that looked like time in training but may tell more, and so never stand in for it.
     limits, substitutes
         What a healthy reading of each sensor and input is like, and how to estimate a sensor that
         rests for longer than it did in training.
@@ -85,6 +87,7 @@ class Policy(Displayed):
     dated: bool = False
     limits: Limits | None = None
     substitutes: Substitutes | None = None
+    telltales: tuple[Name, ...] = ()
 
     def __post_init__(self) -> None:
         vars(self).update(as_roles(self.sensors, self.public, self.private, self.inputs))
@@ -99,7 +102,8 @@ class Policy(Displayed):
             raise InputError(f"time is {quoted(self.time)}; expected a column with no other role")
         if not isinstance(self.notes, list | tuple) or {*map(type, self.notes)} - {str}:
             raise InputError(f"notes is {quoted(self.notes)}; expected a list of sentences")
-        vars(self).update(notes=tuple(self.notes))
+        telltales = as_names("telltales", self.telltales, optional=True)
+        vars(self).update(notes=tuple(self.notes), telltales=telltales)
         if self.hide > (met := 1 - max(self.promised_private.values())) + NEGLIGIBLE:
             doubts.warn(
                 [
@@ -258,7 +262,7 @@ class Policy(Displayed):
             else self.tradeoff.masking(self.design, limits.longest_silence[: len(self.sensors)])
         )
         watched = np.append(rule.reads, response.any(axis=(0, 1))) & (limits.high > limits.low)
-        timing = Timing(self.time, self.dt, self.dated)
+        timing = Timing(self.time, self.dt, self.dated, self.telltales)
         if self.limits is None and self.time is not None:
             timing = Timing(self.time, self.release.system.dt, None)
         return Pipeline(

@@ -24,8 +24,10 @@ KINDS = (NO_TIMES, NUMBERS, DURATIONS, *DATES)
 
 DAY = 86_400  # seconds
 
-_PAUSE = 3  # times the usual number of rows to a time
-_MOST_PAUSED, _LONGEST_PAUSE = 0.01, 0.1  # of the rows: in several pauses, and in one, a fault
+_STALL = 3  # times the usual number of rows to a time
+_MOST_STALLED = 0.25  # of the rows. Rows that arrive at random, about one a tick, give a tenth
+_BRIEF_STALL = 10  # rows, as when a logger stamps a few buffered ones at once
+_LONG_STALLS, _LONE_STALL = 0.01, 0.1  # of the rows: in several longer ones, and in one, a fault
 _BLOCK = 2**14  # rows that are converted at once
 GLANCE = 100  # rows that are enough to tell what a column holds
 _ISO_DATE = re.compile(r"\s*\d{4}[-/]\d\d?[-/]\d\d?")
@@ -69,29 +71,38 @@ def holds_dates(times: pd.Series | pd.Index) -> bool:
 
 
 def only_tells_time(column: pd.Series) -> bool:
-    """Whether a time column is safe to publish.
+    """Whether a time column is safe to publish, where no secret is at hand to compare it with.
 
     "Last motion" and "minutes occupied" look like one, but stand still while nobody is there.
     """
-    if (stamps := read_stamps(column)) is None:
-        return mostly_distinct(column) and not _pauses(column.factorize()[0])
-    times = stamps.times[~np.isnan(stamps.times)]
-    steps = np.diff(times)
-    if stamps.kind == NUMBERS and 2 * abs(steps.sum()) <= np.abs(steps).sum():
+    if (runs := stalls(column)) is None:
         return False
-    are_days = stamps.kind == DATES[0] and not (times % DAY).any()
-    return are_days or not _pauses(times)
+    long = runs[runs > _BRIEF_STALL]
+    is_lone = len(long) == long.max(initial=0)
+    return bool(len(long) <= (_LONE_STALL if is_lone else _LONG_STALLS) * len(runs))
 
 
-def mostly_distinct(column: pd.Series) -> bool:
-    return bool(2 * column.nunique() > column.count())
+def stalls(column: pd.Series) -> Rows | None:
+    """The length of the stall that each row is in, or 0. None if the column is no clock at all.
 
-
-def _pauses(times: Array | Rows) -> bool:
-    """Whether it keeps some values far longer than others. A coarse clock keeps all alike."""
-    runs = np.diff(np.flatnonzero(np.r_[True, np.diff(times) != 0, True]))
-    pauses = runs[runs > _PAUSE * np.median(runs)]
-    return bool(pauses.sum() > (_MOST_PAUSED if len(pauses) > 1 else _LONGEST_PAUSE) * len(times))
+    A stall is a time that lasts far longer than most do. A coarse clock keeps all alike.
+    """
+    if (stamps := read_stamps(column)) is not None:
+        known = ~np.isnan(stamps.times)
+        steps = np.diff(stamps.times[known])
+        if stamps.kind == NUMBERS and 2 * abs(steps.sum()) <= np.abs(steps).sum():
+            return None
+        if stamps.kind == DATES[0] and not (stamps.times[known] % DAY).any():
+            return np.zeros(len(column), np.intp)
+    else:
+        known = column.notna().to_numpy()
+        steps = np.diff(column.factorize()[0][known])
+        if 2 * np.count_nonzero(steps) < len(steps):
+            return None
+    runs = np.diff(np.flatnonzero(np.r_[True, steps != 0, True]))
+    lengths = np.zeros(len(column), np.intp)
+    lengths[known] = np.repeat(runs * (runs > _STALL * np.median(runs)), runs)
+    return None if np.count_nonzero(lengths) > _MOST_STALLED * known.sum() else lengths
 
 
 def index_dates(table: pd.DataFrame) -> pd.Index | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name
 from kalmanlab.reading.dates import to_dates
-from kalmanlab.reading.timing import time_index
+from kalmanlab.reading.timing import holds_times_of_day, time_index
 from kalmanlab.tables.stamps import DAY, holds_dates, index_dates
 
 if TYPE_CHECKING:
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 _FIRST_SATURDAY = 2  # in days since 1 January 1970
 _UNIX_TIMES = (1e9, 4e9)  # the years 2001 to 2096. Other numbers have no known unit
-_TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)?\s*")
 _OFFSET = r"(:\d\d(?:\.\d+)?)\s?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -74,10 +72,6 @@ def with_time_of_day(seconds: Array, columns: Iterable[pd.Series] = ()) -> Array
     # The first day is the one that began late.
     place += (rows.max() - rows) * (dates == dates.min())
     return np.asarray(dates + DAY * place / rows.max())
-
-
-def holds_times_of_day(column: pd.Series) -> bool:
-    return column.dtype.kind == "m" or bool(_TIME_OF_DAY.fullmatch(str(column.iloc[0])))
 
 
 def clock_features(seconds: Sequence[Array] | None) -> Array | None:

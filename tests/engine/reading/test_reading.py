@@ -501,3 +501,9 @@ def test_an_order_of_dates_that_another_file_may_not_show_is_noted(spelling, opt
 def test_a_unix_time_is_the_clock_beside_other_dates():
     table = CLEAN.assign(time=TIMES.as_unit("s").asi8, last_motion=TIMES.normalize())
     assert read(table.to_csv(index=False)).attrs["time"] == "time"
+
+
+def test_a_counter_does_not_displace_dates_that_run_like_a_clock():
+    table = CLEAN.rename(columns={"time": "created"})
+    table = read(table.assign(uptime=1.1e9 + 3e5 * np.arange(len(table))).to_csv(index=False))
+    assert (table.attrs["time"], table["uptime"].iloc[0]) == ("created", 1.1e9)

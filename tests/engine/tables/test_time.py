@@ -293,8 +293,62 @@ def test_nor_is_it_if_the_first_rows_are_busy(policy, later):
     with pytest.warns(kl.DataWarning, match="'seen' looks like time"):
         assert list(policy.apply(table)) == ["temperature"]
     publisher.send(table[:100])
-    with pytest.raises(ValueError, match="table has no times"):
+    with pytest.raises(ValueError, match="'seen' stood in for the time, but no longer"):
         publisher.send(table)
+
+
+def test_nor_later_in_rows_where_it_runs_like_a_clock(later, roles):
+    table = later.assign(seen=last_motion(later)).drop(columns="time")
+    with pytest.warns(kl.DataWarning, match="'seen' does not run like a clock"):
+        policy = kl.fit_table(table[:600], **roles)
+    busy = table[table["occupancy"] > 0][:12]
+    assert list(from_json(to_json(policy)).stream().send(busy)) == ["temperature"]
+
+
+@pytest.mark.parametrize(
+    "rare", [lambda t, away: t.mask(away), lambda t, away: t.mask(away).ffill()]
+)
+def test_a_time_that_stops_only_for_a_rare_secret_is_left_out(later, roles, rare):
+    table, away = later[:600], np.arange(600) % 150 > 144
+    table = table.assign(occupancy=1.0 * ~away, time=rare(table["time"], away))
+    with pytest.warns(kl.DataWarning, match="'time' does not run like a clock"):
+        assert kl.fit_table(table, **roles).time is None
+
+
+def in_bursts(times):
+    return times.mask(np.arange(len(times)) % 96 > 91).bfill().ffill()
+
+
+HONEST_CLOCKS = {
+    "bursts": in_bursts,
+    "random arrivals": lambda t: (
+        t.iloc[0]
+        + pd.to_timedelta(np.random.default_rng(0).exponential(size=len(t)).cumsum() // 1, "s")
+    ),
+    "times of day": lambda t: t.dt.strftime("%H:%M"),
+    "text with blanks": lambda t: t.dt.strftime("%d/%m/%Y %H:%M").mask(np.arange(len(t)) % 90 < 9),
+}
+
+
+@pytest.mark.parametrize("clock", HONEST_CLOCKS.values(), ids=HONEST_CLOCKS)
+def test_a_clock_that_stalls_for_other_reasons_is_kept(earlier, roles, clock):
+    table = earlier[:900].assign(time=clock(earlier["time"][:900]))
+    assert kl.fit_table(table, **roles).time == "time"
+
+
+def test_a_renamed_clock_with_bursts_keeps_its_publisher_going(policy, later):
+    table = later.assign(time=in_bursts(later["time"])).rename(columns={"time": "stamp"})[:600]
+    publisher = policy.stream()
+    with pytest.warns(kl.DataWarning, match="Time is doubled"):
+        sent = pd.concat([publisher.send(table[:stop]) for stop in range(50, 601, 50)])
+    assert sent["stamp"].tolist() == table["stamp"].unique().tolist()
+
+
+def test_times_of_day_beside_bare_dates_are_not_lost_in_silence(earlier, roles):
+    times = earlier["time"][:900].dt
+    table = earlier[:900].assign(time=times.strftime("%Y/%m/%d"), clock=times.strftime("%H:%M:%S"))
+    with pytest.warns(kl.DataWarning, match="times of day in 'clock' are not read"):
+        kl.fit_table(table, **roles)
 
 
 def test_an_audit_attacks_such_a_column(later):
@@ -317,6 +371,12 @@ def test_shuffled_training_rows_are_named(earlier, roles, seed):
         kl.fit_table(shuffled, **roles)
     with pytest.raises(kl.DataWarning, match="index, the rows are shuffled"):
         kl.fit_table(shuffled.drop(columns="time"), **roles)
+
+
+def test_rows_that_only_swap_places_are_fitted_with_a_warning(earlier, roles):
+    swapped = earlier.iloc[np.arange(600) + np.tile([1, -1, 0], 200)]
+    with pytest.warns(kl.DataWarning, match="many rows have swapped places"):
+        assert kl.fit_table(swapped, **roles).time == "time"
 
 
 def test_stacked_logs_are_named_and_every_row_is_published(earlier, later, roles):

@@ -8,9 +8,9 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name, as_series
 from kalmanlab.errors import InputError
-from kalmanlab.reading.timing import time_index
+from kalmanlab.reading.timing import holds_times_of_day, time_index
 from kalmanlab.tables.stamps import holds_dates, index_dates, only_tells_time, read_stamps
-from kalmanlab.tables.wall_clock import holds_times_of_day, local_seconds, with_time_of_day
+from kalmanlab.tables.wall_clock import local_seconds, with_time_of_day
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def _split(argument: str, given: Any, column: str | None) -> tuple[pd.DataFrame,
     named = [values for name, values in given.items() if name == column]
     dated = named + [values for _, values in given.items() if holds_dates(values)]
     times = time_index(dated[0]) if dated else index_dates(given)
-    clocks = [values for _, values in given.items() if len(values) and holds_times_of_day(values)]
+    clocks = [values for _, values in given.items() if holds_times_of_day(values)]
     if (table := given.drop(columns=[values.name for values in dated + clocks])).empty:
         raise InputError(f"{argument} holds no values; expected rows of numbers")
     if clocks and times is not None and (seconds := local_seconds(times)) is not None:

@@ -20,7 +20,6 @@ from kalmanlab.tables.stamps import (
     SAME_RATE,
     Stamps,
     index_dates,
-    mostly_distinct,
     only_tells_time,
     read_stamps,
 )
@@ -37,6 +36,7 @@ class Timing:
     column: Name | None
     dt: float | None
     dated: bool | None
+    telltales: tuple[Name, ...] = ()  # columns that look like time, but may tell more
 
     @property
     def only_labels(self) -> bool:
@@ -69,11 +69,16 @@ def find_timeline(
     time = next((name for name in known if name in table.columns), None)
     safe = True
     if time is None and index is None:
-        time, safe = _stand_in(table, roles, trained.dt)
+        time, safe = _stand_in(table, roles + trained.telltales, trained.dt)
         safe = safe and before.kind != NO_TIMES
     elif time is not None and time != trained.column and one_column(table, time).count() > 1:
         # It stood in before, perhaps in rows where it could not be told from a clock.
         safe = only_tells_time(table[time])
+        if not safe and before.kind != NO_TIMES:
+            raise InputError(
+                f"Column {quoted(time)} stood in for the time, but no longer runs like a clock "
+                "and may tell more; expected the time column that the policy was trained with"
+            )
     if time is not None and not safe:
         cautions.append(
             f"Column {quoted(time)} looks like time, but it is not the policy's time column "
@@ -121,7 +126,7 @@ def _stand_in(
 
     def is_clock(name: Name) -> bool:
         # In a short table, the time of the last motion may stand still throughout.
-        return mostly_distinct(head[name]) and only_tells_time(table[name])
+        return 2 * head[name].nunique() > head[name].count() and only_tells_time(table[name])
 
     if named is not None and head[named].dtype.kind in "mM":
         return named, is_clock(named)

@@ -32,11 +32,16 @@ def idle_rows(columns: Array) -> Mask:
 
 def may_cause(column: Array, stuck: Mask) -> bool:
     """Whether these cells go with a column so well that they may be its doing, and no fault."""
+    return share_explained(column, stuck) > _CHANCE_LIKENESS
+
+
+def share_explained(column: Array, rows: Mask) -> float:
+    """The share of a column's variance that goes with being among these rows or not."""
     known = ~np.isnan(column)
     if not known.any():
-        return False
-    a, b = (each[known] - each[known].mean() for each in (stuck, column))
-    return bool((a @ b) ** 2 > _CHANCE_LIKENESS * (a @ a) * (b @ b))
+        return 0.0
+    a, b = (each[known] - each[known].mean() for each in (rows, column))
+    return float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1))
 
 
 def _overlong(x: Array, most: int) -> Mask:

@@ -13,13 +13,16 @@ from kalmanlab.errors import InputError
 from kalmanlab.reading.timing import (
     TimeAxis,
     find_time_column,
+    holds_times_of_day,
+    is_time_name,
     require_forwards,
     time_axis,
 )
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import LONGEST_GAP
 from kalmanlab.tables.publishing.timeline import Timing
-from kalmanlab.tables.stamps import NUMBERS, index_dates, only_tells_time, read_stamps
+from kalmanlab.tables.stamps import DAY, NUMBERS, holds_dates, index_dates, read_stamps, stalls
+from kalmanlab.tables.training.stuck import share_explained
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 _SHARED = 0.1  # of the rows. If more have another's time, the times do not tell rows apart
 _SHUFFLED = (0.25, 0.75)  # the share of steps that go backwards. Mishaps give less, reversal more
 _FEWEST_STEPS = 20  # from which that share means anything
+_NEARBY = 10  # rows. Those that merely arrive out of turn leap less far
+_TELLING = 0.1  # of a secret's variance. One long fault of a clock seldom explains as much
 _NEEDS_ORDER = "The promise holds only if they are in the order of time."
 _RECURS = (
     "The same period comes more than once. If the rows are copies, the promise is too sure. If "
@@ -36,32 +41,36 @@ _RECURS = (
 
 
 def training_times(
-    table: pd.DataFrame, roles: tuple[Name, ...], notes: list[str]
+    table: pd.DataFrame, roles: tuple[Name, ...], secrets: Array, notes: list[str]
 ) -> tuple[Timing, TimeAxis, Rows]:
     """By the time column, or else by dates in the index. Last, the steps after each row."""
     import pandas as pd
 
-    time = _time_column(table, roles, notes)
-    label, stamps = time, None if time is None else read_stamps(times := table[time])
+    time, telltales = _time_column(table, roles, secrets, notes)
+    label, stamps = time, None if time is None else read_stamps(times := one_column(table, time))
     if stamps is None and (index := index_dates(table)) is not None:
         label, stamps = "index", read_stamps(times := index)
     steps = np.ones(len(table), np.intp)
     if stamps is None:
         if table.index.dtype.kind in "iu" and _are_shuffled(table.index.to_numpy(float)):
             doubts.warn([f"By their index, the rows are shuffled. {_NEEDS_ORDER}"])
-        return Timing(time, None, False), TimeAxis(), steps
+        return Timing(time, None, False, telltales), TimeAxis(), steps
     if _are_shuffled(stamps.times):
-        raise InputError(f"By {quoted(label)}, the rows are shuffled; expected them sorted by time")
+        lead = f"By {quoted(label)},"
+        if np.median(np.abs(np.diff(stamps.times.argsort(kind="stable")))) > _NEARBY:
+            raise InputError(f"{lead} the rows are shuffled; expected them sorted by time")
+        doubts.warn([f"{lead} many rows have swapped places. {_NEEDS_ORDER}"])
     # Dates keep more digits than their seconds do.
     axis = time_axis(pd.DataFrame({label: stamps.times if stamps.text else times.array}), label)
     require_forwards(axis, len(table))
-    timing = Timing(time, axis.dt, stamps.kind != NUMBERS)
+    timing = Timing(time, axis.dt, stamps.kind != NUMBERS, telltales)
     known = stamps.times[~np.isnan(stamps.times)]
     if (shared := len(known) - len(np.unique(known))) > _SHARED * len(table):
         notes.append("Many rows share their time, so gaps and the rate will not be checked.")
         if shared - len(axis.repeats) > _SHARED * len(table):
-            notes.append(_RECURS)
-            doubts.warn([_RECURS])
+            _caution(_RECURS, notes)
+        if timing.dated and not (known % DAY).any():
+            _name_times_of_day(table, (*roles, time), notes)
         timing, axis = replace(timing, dt=None), replace(axis, repeats=axis.repeats[:0])
     if timing.dt:
         spans = np.diff(stamps.times)[axis.gaps - 1] / timing.dt
@@ -69,14 +78,46 @@ def training_times(
     return timing, axis, steps
 
 
-def _time_column(table: pd.DataFrame, roles: tuple[Name, ...], notes: list[str]) -> Name | None:
-    """The first that looks like time, and tells nothing else."""
-    while (time := find_time_column(table, exclude=roles)) is not None:
-        if only_tells_time(one_column(table, time)):
-            return time
-        notes.append(f"{quoted(time)} does not run like a clock, so it is left out of the release.")
-        roles += (time,)
-    return None
+def _time_column(
+    table: pd.DataFrame, roles: tuple[Name, ...], secrets: Array, notes: list[str]
+) -> tuple[Name | None, tuple[Name, ...]]:
+    """The first that looks like time and tells nothing else, and all those that may tell more."""
+    telltales = tuple(
+        name
+        for name, column in table.items()
+        if isinstance(name, Name) and name not in roles
+        if (is_time_name(name) or holds_dates(column)) and _may_tell(column, secrets)
+    )
+    time = find_time_column(table, exclude=roles + telltales)
+    if (first := find_time_column(table, exclude=roles)) != time:
+        note = f"{quoted(first)} does not run like a clock, so it is left out of the release."
+        notes.append(note)
+        doubts.warn([note] * (time is None and index_dates(table) is None))
+    return time, tuple(dict.fromkeys(telltales))
+
+
+def _may_tell(column: pd.Series, secrets: Array) -> bool:
+    if (runs := stalls(column)) is None:
+        return True
+    silent = (runs > 0) | column.isna().to_numpy()
+    return any(share_explained(secret, silent) > _TELLING for secret in secrets.T)
+
+
+def _name_times_of_day(
+    table: pd.DataFrame, used: tuple[Name | None, ...], notes: list[str]
+) -> None:
+    for name, column in table.items():
+        if name not in used and holds_times_of_day(column):
+            _caution(
+                f"The times of day in {quoted(name)} are not read, and are left out of the "
+                "release. Join them to the dates, as read_table does.",
+                notes,
+            )
+
+
+def _caution(sentence: str, notes: list[str]) -> None:
+    notes.append(sentence)
+    doubts.warn([sentence])
 
 
 def _are_shuffled(times: Array) -> bool:
