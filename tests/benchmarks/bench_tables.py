@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from measure import best_time, peak_memory, print_table
@@ -69,7 +70,8 @@ def promises():
     for name, (earlier, later, sensors, public, private) in recordings().items():
         policy = kl.protect_table(earlier, sensors=sensors, public=public, private=private)
         audits = [
-            kl.audit_table(policy, earlier, later, seed=k, rivals=k == 0) for k in range(DRAWS)
+            kl.audit_table(policy, earlier, later, draws=1, seed=k, rivals=k == 0)
+            for k in range(DRAWS)
         ]
         attacks = [audit.worst for audit in audits]
         kept = [audit.public[public].measured for audit in audits]
@@ -92,8 +94,8 @@ def promises():
 
 
 def mean_attack(policy, earlier, later):
-    audits = (kl.audit_table(policy, earlier, later, seed=k, rivals=False) for k in range(4))
-    return np.mean([audit.worst for audit in audits])
+    audit = partial(kl.audit_table, policy, earlier, later, rivals=False, draws=1)
+    return np.mean([audit(seed=k).worst for k in range(4)])
 
 
 def failures():

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from dataclasses import replace
 from functools import partial
 from unittest.mock import Mock
 
@@ -22,7 +23,7 @@ from driver import SOURCES
 from kalmanlab.errors import InputError
 from kalmanlab.storage import to_json
 from kalmanlab.studies import DataStudy
-from kalmanlab.studies.data import analysis, protection
+from kalmanlab.studies.data import analysis, attacks, privacy, protection
 from kalmanlab.studies.data.steps import STEPS
 from kalmanlab_dashboard import DataPage, links, visits
 from kalmanlab_dashboard.pages.data import files
@@ -92,7 +93,7 @@ def enter(entry, text):
 
 @pytest.fixture
 def no_rivals(monkeypatch):
-    """They take over half of an audit."""
+    """They take about half of an audit."""
     monkeypatch.setattr(ReleaseStep, "_contest", lambda *_: None)
 
 
@@ -465,7 +466,8 @@ def test_the_page_gives_the_promise_the_clock_plain_units_and_rivals():
     exposure, (low, high) = audit.private["occupancy"], policy.private_range["occupancy"]
     for expected in [
         f"Attack on occupancy | {exposure.promised:.2f} ({low:.2f} to {high:.2f})",
-        f"The release | {audit.worst:.2f} | right {exposure.release.right:.0%}",
+        f"The release | {audit.worst:.2f} ({min(audit.draws):.2f} to {max(audit.draws):.2f}) | "
+        f"right {exposure.release.right:.0%}",
         f"Nothing, and guesses | 0.00 | right {exposure.release.right_by_guessing:.0%}",
         f"The clock | {exposure.clock_alone:.2f}",
         f"The clock and the release | {exposure.with_clock:.2f}",
@@ -476,6 +478,7 @@ def test_the_page_gives_the_promise_the_clock_plain_units_and_rivals():
         assert expected in text
     plot = page._steps["publish"].tradeoff.data()
     assert (plot["target"]["x"], plot["measured"]["x"]) == ([0.2], [audit.worst])
+    assert list(plot["its draws"]["x"]) == sorted(audit.draws)
     assert (plot["its range"]["x"].min(), plot["its range"]["x"].max()) == (low, high)
 
 
@@ -616,6 +619,55 @@ def test_a_saved_policys_roles_are_shown_and_locked_until_a_new_design_is_chosen
 
     press(page._steps["columns"].unlock, "Design a new policy, with other roles")
     assert (page.study.saved, menus.locked, page.study.column_roles) == (None, False, roles)
+
+
+def test_a_column_marked_hide_stays_so_in_a_new_design_and_in_the_next_file(searched, no_rivals):
+    page = DataPage(DataStudy())
+    upload(page, "first.csv", NARROW)
+    page.study.assign({"temperature": "private sensor", "light": "public"})
+    chosen = page.study.column_roles
+    upload(page, "wider.csv", ROOM)
+    assert {n: role for n, role in page.study.column_roles.items() if role != "unused"} == chosen
+    press(page._files.sources, "Office example")
+    upload(page, "narrower.csv", NARROW.drop(columns="light"))
+    assert page.study.column_roles["temperature"] == "private sensor"
+
+    upload(page, "first.csv", NARROW)
+    load(page, to_json(searched.policy))
+    assert "kl.load('policy.json')" in page.study.script()
+    assert page.study.column_roles["temperature"] == "public"
+    page._files.design_anew()
+    assert page.study.column_roles["temperature"] == "private sensor"
+
+
+def test_inputs_that_tell_too_much_are_named_and_a_button_lowers_the_share(no_rivals):
+    page = DataPage(DataStudy(table=NARROW, roles={"light": "input"}, step="publish"))
+    (error,) = errors(page)
+    assert re.fullmatch("The share to hide is 0.8, .*'occupancy'.*'light'.*role Output.", error)
+    button = page._steps["publish"].hide_less
+    press(button, *button.answers)
+    assert (errors(page), button.visible) == ([], False)
+    assert "The inputs alone | 0." in words(page)
+
+
+def test_tightening_that_fails_is_a_warning_with_nothing_to_undo(searched, no_rivals):
+    page = opened(searched, hide=1, tighten=True, step="publish")
+    assert page._steps["publish"].tighten.answers == []
+    failed = replace(page.study.tightening, met=False, message="No useful release")
+    study = Mock(verdict=failed.audit, tightening=failed, saved_policy=None, hide=1, target=0)
+    assert attacks.cautions(study)[0] == failed.message
+    assert failed.message not in privacy.about_the_target(study)
+
+
+def test_a_curve_breaks_at_a_gap_and_gaps_that_would_fill_the_plot_are_closed():
+    table = ROOM[["time", "temperature"]].copy()
+    table.loc[500:560, "temperature"] = np.nan
+    table.loc[table.index % 7 == 0, "temperature"] = np.nan
+    for days, label, breaks in ((1, "Time, days", 2), (30, "Row", 1)):
+        late = table.assign(time=table.time + pd.to_timedelta(days * (table.index > 700), "D"))
+        plot = DataPage(DataStudy(table=late, step="model"))._steps["model"].held_out
+        assert plot.x_label.startswith(label)
+        assert np.isnan(plot.data()["measured"]["y"]).sum() == breaks
 
 
 def test_advice_to_tighten_has_its_button_and_the_target_stays(searched, no_rivals):

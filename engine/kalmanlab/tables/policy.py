@@ -26,7 +26,7 @@ from kalmanlab.tables.publishing.publisher import Publisher, publish_whole
 from kalmanlab.tables.publishing.substitutes import Substitutes
 from kalmanlab.tables.publishing.timeline import Timing
 from kalmanlab.tables.tradeoff import EXPECTED, HIGH, LOW, NEGLIGIBLE, Tradeoff
-from kalmanlab.words import quoted
+from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -152,11 +152,15 @@ class Policy(Displayed):
     @property
     def highest_hide(self) -> float:
         """What releasing nothing achieves: below 1 if the inputs tell of a private column."""
+        return min(1.0, round(float(self._unreleased_hides.min()), 9))
+
+    @property
+    def _unreleased_hides(self) -> Array:
+        """The share of each private column that stays hidden if nothing is released."""
         if self.tradeoff is not None:
-            return round(float(self.tradeoff.hides[-1]), 9)
+            return 1 - self.tradeoff.leak[-1, :, EXPECTED]
         rows = self.release.private
-        variances = ((rows @ self.release.system.P0) * rows).sum(axis=1)
-        return min(1.0, round(float(variances.min()), 9))
+        return np.asarray(((rows @ self.release.system.P0) * rows).sum(axis=1))
 
     @property
     def _accuracy(self) -> Array:
@@ -207,10 +211,12 @@ class Policy(Displayed):
         """
         hide, highest = as_number("hide", hide, least=0, most=1), self.highest_hide
         if hide > highest + NEGLIGIBLE:
+            exposed = quoted(self.private[self._unreleased_hides.argmin()])
             raise InputError(
-                f"hide is {hide:g}, but the inputs alone explain {1 - highest:.1%} of a private "
-                f"column, and an attacker is assumed to know them. Expected at most "
-                f"{np.floor(highest * 1000) / 1000:g}; an input that is secret belongs in sensors"
+                f"hide is {hide:g}, but the inputs alone explain {1 - highest:.1%} of {exposed}, "
+                f"and an attacker is assumed to know {listed([*map(quoted, self.inputs)])}. "
+                f"Expected at most {np.floor(highest * 1000) / 1000:g}; an input that is secret "
+                "belongs in sensors"
             )
         old = self.release
         if self.tradeoff is not None:

@@ -65,11 +65,11 @@ def test_another_design_is_attacked_without_the_baselines_again(office, monkeypa
     study = DataStudy(table=office.table, saved=office.policy)
     first = study.verdict.private["occupancy"]
     monkeypatch.setattr(auditing, "attack", spy := Mock(wraps=auditing.attack))
-    study.hide = 0
+    study.hide = 0.6
     second = study.verdict.private["occupancy"]
     assert second.release.best > first.release.best
     assert (second.all_sensors, second.public_alone) == (first.all_sensors, first.public_alone)
-    assert spy.call_count == 1
+    assert spy.call_count == auditing.DRAWS
 
 
 def test_an_audit_can_be_cancelled_before_each_of_its_fits(office, monkeypatch):
@@ -113,6 +113,39 @@ def test_the_report_gives_the_promise_with_its_range_and_every_finding(office):
         assert sentence in report
 
 
+def test_the_report_names_every_column_that_is_published(office):
+    assert "an estimate of 'temperature', and 'time' unchanged." in html.unescape(office.report())
+    untimed = DataStudy(table=office.recording.drop(columns="time"))
+    assert "an estimate of 'temperature'. It has no other" in privacy.about_the_file(untimed)
+
+
+def test_a_verdict_that_depends_on_the_draw_says_so_and_is_a_caution(office):
+    audit = office.verdict
+    leaks = sorted(audit.draws)
+    for target, outcome, doubted in [
+        (leaks[4], "is met.", False),
+        (leaks[2], "is met on 3 of 5 draws", True),
+        (leaks[0], "is missed on 4 of 5 draws", True),
+    ]:
+        study = Mock(verdict=replace(audit, target=target), saved_policy=None, tightening=None)
+        assert outcome in privacy.audited(study)
+        assert any("Over 5 draws" in each for each in attacks.cautions(study)) == doubted
+        assert not (doubted and attacks.passed(study.verdict))
+
+
+def test_of_two_secrets_the_one_that_was_not_tested_is_named(office):
+    exposure = office.verdict.private["occupancy"]
+    private = {"occupancy": exposure, "door": replace(exposure, varies=False)}
+    audit = replace(office.verdict, private=private, target=exposure.release.best)
+    assert "shown a leak of 'door'." in privacy.audited(Mock(verdict=audit, saved_policy=None))
+
+
+def test_the_trial_is_of_the_public_column_that_keeps_least(office):
+    study = DataStudy(table=office.table, roles={"light": "public"})
+    assert (study.policy.public, study.least_accurate) == (("temperature", "light"), "light")
+    assert list(study.trial_truth[0]) == list(study.split[1]["light"])
+
+
 def test_a_fault_anywhere_in_the_file_is_named_by_its_row_in_the_file(office):
     table = office.recording.drop(columns="occupancy")
     table.loc[[9, len(table) - 2], "temperature"] = -9999
@@ -139,6 +172,10 @@ def test_a_saved_policy_fixes_the_roles(office):
     report = html.unescape(study.report())
     assert "Private: 'occupancy'." in report
     assert "You marked 'light' to hide" in report
+    shown = DataStudy(table=later, roles={"temperature": "private"}, saved=office.policy)
+    assert "'temperature' to hide, which the saved policy publishes" in html.unescape(
+        shown.report()
+    )
     with pytest.raises(ValueError, match="saved policy fixes every column's role"):
         study.assign({"temperature": "private"})
     study.saved = None
@@ -207,9 +244,24 @@ def test_the_script_prints_its_figures_and_never_draws_twice(office, folder, cap
     # The second run is about the file, so it is spared the search and the audit.
     monkeypatch.setattr(kl, "protect_table", Mock(return_value=office.policy))
     monkeypatch.setattr(kl, "audit_table", Mock())
+    for name in ("policy.json", "model.json"):
+        (folder / name).write_text("in use")
     runpy.run_path("repeat.py")
     assert (folder / "released.csv").read_bytes() == first
-    assert "released.csv exists" in capsys.readouterr().out
+    assert {path.read_text() for path in folder.glob("*.json")} == {"in use"}
+    printed = capsys.readouterr().out
+    assert all(f"{name} exists" in printed for name in ("released.csv", "policy.json"))
+
+
+def test_a_model_that_is_refused_does_not_cost_the_script_its_release(office, folder, monkeypatch):
+    kl.save(office.policy, "it's mine.json")
+    study = DataStudy(table=office.table)
+    study.update(saved=office.policy, saved_name="it's mine.json")
+    monkeypatch.setattr(kl, "audit_table", Mock())
+    monkeypatch.setattr(kl, "identify", Mock(side_effect=ValueError("no model")))
+    with pytest.raises(ValueError, match="no model"):
+        exec(study.script(), {})
+    assert len(kl.read_table(folder / "released.csv")) == len(office.recording)
 
 
 def test_a_publishers_state_is_refused_as_a_secret(office):

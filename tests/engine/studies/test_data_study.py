@@ -15,7 +15,8 @@ from kalmanlab.studies import DataStudy
 from kalmanlab.studies.base import Study
 from kalmanlab.studies.data import findings, responses, steps
 from kalmanlab.studies.data.advice import on_a_poor_fit
-from kalmanlab.studies.data.sources import guess_roles, read_saved, read_upload
+from kalmanlab.studies.data.roles import carried_roles, guess_roles
+from kalmanlab.studies.data.sources import read_saved, read_upload
 from support import recording
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
@@ -333,3 +334,29 @@ def test_a_diverging_simulation_is_given_no_astronomical_percentage():
     study = DataStudy(step="model", train_to=5)
     assert study.validation.simulation_fit.mean() < -1e4
     assert "to below −10,000%" in steps.sentence(study, "model")
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "value", "message"),
+    [
+        ("load speed", slice(0, 1000), np.nan, "training rows, 'load speed' is NaN throughout;"),
+        ("motor speed", slice(0, 1000), 1e200, "training rows, 'motor speed' peaks at"),
+        ("load speed", slice(1000, None), np.nan, "held-out rows, 'load speed' has 0 value"),
+        ("torque", slice(1000, None), np.nan, "held-out rows, 'torque' is NaN throughout;"),
+    ],
+)
+def test_a_column_that_the_model_refuses_is_named(column, rows, value, message):
+    table = DataStudy(example="drive").recording.copy()
+    table.loc[rows, column] = value
+    with pytest.raises(ValueError, match=message):
+        _ = DataStudy(table=table).draft_validation
+
+
+def test_roles_carry_to_a_table_that_has_their_columns_and_hidden_ones_always_do():
+    roles = {"a": "public", "b": "private sensor", "c": "unused"}
+    for columns, carried in [
+        ("tabd", {"a": "public", "b": "private sensor", "d": "unused"}),
+        ("tbd", {"b": "private sensor"}),
+        ("tad", {}),
+    ]:
+        assert carried_roles(roles, pd.DataFrame(1.0, [0], [*columns]), "t") == carried

@@ -1,5 +1,7 @@
 import pickle
+import re
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from support import ROOT, recording
 
 
 def quick(policy, earlier, later, **options):
-    return kl.audit_table(policy, earlier, later, rivals=False, seed=0, **options)
+    return kl.audit_table(policy, earlier, later, rivals=False, seed=0, **{"draws": 1} | options)
 
 
 def test_an_audit_sets_the_attack_beside_the_promise_the_clock_and_the_rivals(
@@ -39,6 +41,52 @@ def test_an_audit_sets_the_attack_beside_the_promise_the_clock_and_the_rivals(
     assert audit.summary().shape == (4, 4)
     assert pickle.loads(pickle.dumps(audit)).verdicts == audit.verdicts
     assert (seen, seen[-1]) == (sorted(seen), 1)
+
+
+def test_the_verdict_is_that_of_the_median_draw_and_the_others_are_told(policy, earlier, later):
+    blocks = earlier[-900:], later[:900]
+    audit = quick(policy, *blocks, draws=3)
+    low, median, high = sorted(audit.draws)
+    assert low < median == audit.worst < high
+    assert audit.private["occupancy"].draws == audit.draws
+    for target, misses in ((high, "none"), (median, 1), (low, 2)):
+        judged = replace(audit, target=target)
+        assert f"from {low:.2f} to {high:.2f}, and the target is missed on {misses}." in str(judged)
+        assert judged.meets_target == (misses != 2)
+    single = quick(policy, *blocks)
+    assert (single.draws, "draws" in str(single)) == (audit.draws[:1], False)
+    with pytest.raises(ValueError, match="draws is 0"):
+        quick(policy, *blocks, draws=0)
+
+
+def test_a_release_without_noise_is_attacked_once(policy, earlier, later, monkeypatch):
+    with kl.doubts.collected_doubts():
+        nothing = policy.redesign(1)
+    auditor = table.Auditor(nothing, earlier[:400], later[:300], None, 0)
+    monkeypatch.setattr(table, "attack", spy := Mock(wraps=table.attack))
+    auditor.measure(nothing, None)
+    assert spy.call_count == 1
+
+
+def test_no_attack_does_worse_than_one_on_the_inputs_alone():
+    u, e, *noise = np.random.default_rng(0).normal(size=(6, 1500))
+    sensors = dict(zip("abcd", noise, strict=True))
+    log = pd.DataFrame({"u": u, "q": u + e, **sensors})
+    roles = {"sensors": [*sensors], "public": [*sensors], "private": "q", "inputs": "u"}
+    policy = kl.protect_table(log[:700], **roles, hide=0)
+    audit = quick(policy, log[:700], log[700:])
+    exposure = audit.private["q"]
+    assert exposure.inputs_alone.best == pytest.approx(0.5, abs=0.08)  # var u / var q
+    for attack in (exposure.release, exposure.public_alone, exposure.all_sensors):
+        assert attack.best >= exposure.inputs_alone.best
+    assert not audit.inputs_miss_target
+
+    broken = replace(exposure, promised=0, promised_range=(0, 0))
+    strict = replace(audit, target=0.2, private={"q": broken})
+    assert "No release can hide what they tell" in str(strict)
+    assert ("beats the promise" in str(strict), "Tighten" in str(strict)) == (True, False)
+    with pytest.raises(ValueError, match=r"explain \S+ of 'q', and an attacker .* know 'u'"):
+        policy.redesign(0.8)
 
 
 def test_the_office_gives_itself_away_by_its_sensors_and_by_the_clock():
@@ -90,6 +138,7 @@ def test_tightening_says_when_it_cannot():
     result = kl.tighten_policy(policy, log[:600], log[600:], hide=0.8, seed=0)
     assert (result.met, result.policy) == (False, policy)
     assert "No useful release" in result.message
+    assert float(re.search(r"still reach (\S+)", result.message)[1]) <= round(result.audit.worst, 2)
     for words in ("a nonlinear attacker", "also sees the inputs: 'u'", "hold no dates"):
         assert words in str(result.audit)
 
@@ -116,7 +165,10 @@ def test_entangled_columns_are_called_so(earlier, later):
         policy = kl.protect_table(
             earlier, sensors="light", public="light", private="occupancy", hide=0.95
         )
-    assert "too entangled" in str(quick(policy, earlier[:1500], later[:600]))
+    audit = quick(policy, earlier[:1500], later[:600])
+    assert "too entangled" in str(audit)
+    assert "Lower hide" in str(replace(audit, target=audit.worst))
+    assert "Lower hide" not in str(replace(audit, target=audit.worst - 0.01))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 from kalmanlab.studies.data import findings
 from kalmanlab.studies.data.findings import extremes, short
 from kalmanlab.studies.data.study import DataStudy
+from kalmanlab.studies.data.timeline import broken_at_gaps
 from kalmanlab_dashboard.live import Call, Frame
 from kalmanlab_dashboard.plots.plot import Plot, PlotData
 from kalmanlab_dashboard.plots.series import Drawn
@@ -35,7 +36,7 @@ def held_out_curve(study: DataStudy, column: Any, values: Any) -> Drawn:
     known = np.flatnonzero(np.isfinite(values))
     every = study.timeline.at(first + 1 + known), values[known]
     table = dict(zip(time_axes(study, column).values(), every, strict=True))
-    return Drawn((study.timeline.at(first + rows), kept), table)
+    return Drawn(broken_at_gaps(study.timeline.at(first + rows), kept, every[0]), table)
 
 
 def lag_axis(study: DataStudy, lags: Any) -> tuple[str, Any]:

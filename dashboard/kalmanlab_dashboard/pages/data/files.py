@@ -12,6 +12,7 @@ from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import InputError
 from kalmanlab.reading.source import MAX_BYTES
 from kalmanlab.studies.data.findings import short
+from kalmanlab.studies.data.roles import carried_roles
 from kalmanlab.studies.data.sources import SAVED_BYTES, read_saved, read_upload
 from kalmanlab.studies.data.study import DataStudy
 from kalmanlab_dashboard.jobs import Step
@@ -136,8 +137,10 @@ class Files:
             self.upload.load(reading.name, lambda: self._read(change(reading)), lead)
 
     def _use(self, table: Any, reading: Reading) -> None:
-        """Another file with the same columns keeps the choices made for the last."""
+        """Another file with the same columns keeps every choice. Others keep `carried_roles`."""
         study, last = self._study, self._study.table
+        aside = self._own[-1].choices.get("roles") if self._own else None
+        roles = (aside if last is None else study.roles) or {}
         self._drop_question()
         self._own = [_Own(table, reading)]
         alike = last is not None and last.dtypes.equals(table.dtypes)
@@ -147,22 +150,22 @@ class Files:
             study.table = table
         else:
             study.roles = None
-            study.reset(table=table)
+            study.reset(table=table, roles=carried_roles(roles, table, table.attrs["time"]) or None)
 
-    def _read_saved(self, _name: str, contents: bytes) -> Step:
+    def _read_saved(self, name: str, contents: bytes) -> Step:
         with collected_doubts() as doubts:
             saved = read_saved(contents)
-        return partial(self._use_saved, saved, doubts)
+        return partial(self._use_saved, saved, name, doubts)
 
-    def _use_saved(self, saved: Any, doubts: list[str]) -> None:
+    def _use_saved(self, saved: Any, name: str, doubts: list[str]) -> None:
         step = "publish" if isinstance(saved, Policy) else "model"
-        self._study.update(saved=saved, saved_doubts=doubts, step=step)
+        self._study.update(saved=saved, saved_name=name, saved_doubts=doubts, step=step)
         for own in self._own:
             own.choices |= self._study.saved_settings
 
     def design_anew(self) -> None:
-        """Stop using the saved policy, and start from its roles."""
-        roles = self._study.column_roles
+        """Stop using the saved policy, and start from its roles. What was marked Hide stays so."""
+        roles = self._study.column_roles | self._study.marked_private
         self._study.saved = None
         self._study.assign(roles)
 

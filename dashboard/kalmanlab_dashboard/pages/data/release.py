@@ -1,15 +1,18 @@
 """The step of "Your data" that designs a release: what it costs, how it looks, and its audit."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kalmanlab import Policy
+from kalmanlab import Policy, TableAudit
 from kalmanlab.studies.data import attacks, privacy
 from kalmanlab.studies.data.findings import in_page_words, short
+from kalmanlab.studies.data.protection import worst_columns
 from kalmanlab.studies.data.study import DataStudy
+from kalmanlab.tables.audit.table import DRAWS
 from kalmanlab.tables.tradeoff import EXPECTED, HIGH, LOW
 from kalmanlab.words import counted
 from kalmanlab_dashboard.live import Call, Frame
@@ -29,7 +32,8 @@ _NOT_SEARCHED = "No release has been designed yet for these columns and training
 ATTACKER = (
     "<p>An R² of 1 is exact, and 0 is no better than guessing the mean. The attackers are "
     "regressions and boosted trees that see the whole release and the inputs, and learn from true "
-    "hidden values. Another attacker may do better: this is no proof, nor differential privacy.</p>"
+    f"hidden values. They attack {DRAWS} draws of the noise, of which the median and the range are "
+    "shown. Another attacker may do better: this is no proof, nor differential privacy.</p>"
 )
 _METHOD = (
     "<p>The release mixes running means of the sensors with noise on the same time scales. Of the "
@@ -50,7 +54,7 @@ class ReleaseStep(Step):
         self._rivals = Table(label="Simpler ways to publish", css_classes=["wide"])
         self._unbeaten, self._beaten = note("plain"), doubts()
         self._methods = note(label="How the simpler ways were measured")
-        self.tighten = Buttons(css_classes=["wide"])
+        self.tighten, self.hide_less = Buttons(css_classes=["wide"]), Buttons(css_classes=["wide"])
         attacker, method = prose(ATTACKER), Fold("How the release is made", prose(_METHOD))
         back = self._onward({"Back to the columns": "columns"})
         onward = self._onward({"Next: the downloads": "downloads"})
@@ -65,10 +69,12 @@ class ReleaseStep(Step):
         rivals = [self._rivals, self._unbeaten, self._beaten]
         contest = Section([*rivals, self._methods], self._contest, after=audit)
         stuck = Section([back], lambda study: None if _has_roles(study) else {})
-        self.sections = [stuck, wanted, design, self.trial, audit, self.sentence, contest]
+        too_much = Section([self.hide_less], self._offer_less, after=wanted)
+        self.sections = [stuck, wanted, design, too_much, self.trial, audit, self.sentence, contest]
         self.parts = [
-            *(wanted.error, design.error, back, self._doubts),
-            *(self.tradeoff, Box("stack", self._promise, self.attacks), audit.error, *verdicts),
+            *(wanted.error, design.error, self.hide_less, back, self._doubts),
+            *(Box("stack", self.tradeoff), Box("stack", self._promise, self.attacks)),
+            *(audit.error, *verdicts),
             *(self._target, attacker, self.trial.error, self.preview, self._faults),
             *(contest.error, *rivals, Box("wide", self._in_words, self._methods, method), onward),
         ]
@@ -80,7 +86,8 @@ class ReleaseStep(Step):
         plot.line("all designs", PURPLE, width=1.5)
         plot.line("its range", PURPLE, width=3, label="")
         plot.points("promised", PURPLE, size=10, label="promised, with its range")
-        plot.points("measured", GOLD, marker="diamond", size=14)
+        plot.line("its draws", GOLD, width=3, label="")
+        plot.points("measured", GOLD, marker="diamond", size=14, label="measured, with its range")
         plot.points("unprotected", GREY, marker="square")
         plot.points("simpler methods", GREEN, marker="triangle", fill=0)
 
@@ -93,10 +100,9 @@ class ReleaseStep(Step):
         study.require_sensors()
         policy, chosen = study.policy, _promised(study.policy)
         designs = np.array([_promised(each)[:, EXPECTED] for each in study.frontier])
-        floor = min(_LOWEST_R2, chosen[1, EXPECTED])
         data = {
             "target": ([study.target],),
-            "all designs": _points(designs, floor) if study.adjustable else (),
+            "all designs": _points(designs, _floor(policy)) if study.adjustable else (),
             "its range": _cross(chosen),
             "promised": chosen[:, [EXPECTED]],
         }
@@ -110,8 +116,19 @@ class ReleaseStep(Step):
             **redrawn(self.tradeoff, data, (policy.public, policy.private), title=title),
         }
 
+    def _offer_less(self, study: DataStudy) -> Frame | None:
+        """The inputs may tell so much that no design reaches the share to hide."""
+        if not (study.adjustable and study.searched):
+            return None
+        highest = study.search[0].highest_hide
+        if study.hide <= highest:
+            return None
+        most = math.floor(100 * highest) / 100
+        lower = partial(self._study.update, hide=most)
+        return {self.hide_less: {f"Set the share to hide to {most:g}": lower}}
+
     def _trial(self, study: DataStudy) -> Frame:
-        (released, cautions), name = study.trial_release, study.policy.public[0]
+        (released, cautions), name = study.trial_release, study.least_accurate
         true, wild = study.trial_truth or (None, 0)
         legend = f"true, without {counted(wild, 'wild cell')}" if wild else "true"
         data = {
@@ -127,7 +144,7 @@ class ReleaseStep(Step):
 
     def _audit(self, study: DataStudy) -> Frame:
         audit = study.verdict
-        kept = min(each.measured for each in audit.public.values())
+        kept = _least_kept(audit)
         unprotected = max(each.public_alone.best for each in audit.private.values())
         return {
             self._reading: privacy.audited(study),
@@ -136,6 +153,7 @@ class ReleaseStep(Step):
             self._in_words: [*map(in_page_words, attacks.verdicts(study))],
             self.tighten: remedies(study, self._study, self._design_anew),
             self.tradeoff: {
+                "its draws": (sorted(audit.draws), [kept] * len(audit.draws)),
                 "measured": ([audit.worst], [kept]),
                 "unprotected": ([unprotected], [1]),
             },
@@ -144,9 +162,10 @@ class ReleaseStep(Step):
     def _contest(self, study: DataStudy) -> Frame:
         audit = study.audit
         rivals = [(r.leak, min(e.r_squared for e in r.public.values())) for r in audit.rivals]
-        points = _points(np.reshape(rivals, (-1, 2)), _LOWEST_R2)
+        floor = min(_floor(study.policy), _least_kept(audit))
+        points = _points(np.reshape(rivals, (-1, 2)), floor)
         lower = len(rivals) - len(points.columns[0])
-        legend = "simpler methods" + f" ({lower} more below the plot)" * bool(lower)
+        legend = "simpler methods" + f" ({lower} more, too inaccurate to show)" * bool(lower)
         names = {"Method": [rival.name for rival in audit.rivals]}
         outcome, methods = attacks.about_the_rivals(audit)
         beaten = any(rival.wins for rival in audit.rivals)
@@ -170,10 +189,11 @@ def awaiting_search(reading: Text, study: DataStudy) -> Frame | None:
 def remedies(audited: DataStudy, live: DataStudy, design_anew: Callable[[], None]) -> Frame:
     """The buttons that follow the advice of a snapshot's audit."""
     if audited.tightening:
-        return {"Undo the tightening": partial(live.update, tighten=False)}
+        undo = {"Undo the tightening": partial(live.update, tighten=False)}
+        return undo if audited.tightened else {}
     if not audited.adjustable:
         return {"Design a new policy with these roles": design_anew}
-    if not audited.verdict.meets_target:
+    if not (audited.verdict.meets_target or audited.verdict.inputs_miss_target):
         return {"Tighten until the audit passes": partial(live.update, tighten=True)}
     return {}
 
@@ -183,13 +203,21 @@ def _has_roles(study: DataStudy) -> bool:
     return study.saved_policy is not None or {"public", "private"} <= roles
 
 
+def _least_kept(audit: TableAudit) -> float:
+    return min(each.measured for each in audit.public.values())
+
+
+def _floor(policy: Policy) -> float:
+    return float(min(_LOWEST_R2, _promised(policy)[1, LOW]))
+
+
 def _points(pairs: Any, lowest: float) -> Drawn:
     return only_some(dict(zip(_AXES, pairs.T, strict=True)), pairs[:, 1] >= lowest)
 
 
 def _promised(policy: Policy) -> Any:
     """Low, expected and high: of the worst private column, and then of the worst public one."""
-    shown, hidden = privacy.worst_columns(policy)
+    shown, hidden = worst_columns(policy)
     leak = np.insert(policy.private_range[hidden], 1, policy.promised_private[hidden])
     accuracy = np.insert(policy.public_range[shown], 1, policy.promised_public[shown])
     return np.array([leak, accuracy])

@@ -14,11 +14,12 @@ from kalmanlab.reading.arrangement import require_wide
 from kalmanlab.reading.codes import coding_note, with_states_coded
 from kalmanlab.reading.timing import require_forwards
 from kalmanlab.studies.base import Draw, Study, intermediate, kept, result
-from kalmanlab.studies.data.sources import EXAMPLE_UNITS, ROLES, drive_table, guess_roles, roles_in
+from kalmanlab.studies.data.channels import naming_channels
+from kalmanlab.studies.data.roles import PRIVATE_ROLES, ROLES, guess_roles, roles_in, with_roles
+from kalmanlab.studies.data.sources import EXAMPLE_UNITS, drive_table
 from kalmanlab.studies.data.timeline import Timeline
 from kalmanlab.system import System
 from kalmanlab.tables import Policy, example_table, time_axis
-from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +41,7 @@ class DataAnalysis(Study):
         doc="A model to compare the fit with, or a policy to use instead of designing one. "
         "A policy fixes the roles, and sets `hide` to its own.",
     )
+    saved_name = param.String("saved.json", precedence=-1, doc="The file that `saved` came from.")
     saved_doubts = param.List(item_type=str, precedence=-1, doc="Those raised by loading `saved`.")
     example = param.Selector(
         objects=["office", "drive"], doc="The simulated table that is used if there is no other."
@@ -105,7 +107,8 @@ class DataAnalysis(Study):
 
     @param.depends("saved", watch=True)
     def _follow_the_saved(self) -> None:
-        self.param.update(saved_doubts=[], **self.saved_settings)
+        name = self.param.saved_name.default
+        self.param.update(saved_name=name, saved_doubts=[], **self.saved_settings)
 
     @property
     def saved_policy(self) -> Policy | None:
@@ -129,7 +132,7 @@ class DataAnalysis(Study):
 
     def assign(self, roles: Mapping[Any, str]) -> None:
         """Change the roles of some columns, of `table` or of the example."""
-        every = _with_roles(self.column_roles, roles)
+        every = with_roles(self.column_roles, roles)
         if self.roles_are_fixed and every != self.column_roles:
             raise InputError(
                 "The saved policy fixes every column's role, and its release would ignore a "
@@ -204,10 +207,16 @@ class DataAnalysis(Study):
     def _chosen_roles(self) -> dict[Any, str]:
         guessed = self._guessed_roles
         if self.table is not None:
-            return _with_roles(guessed, self.roles or {})
+            return with_roles(guessed, self.roles or {})
         by_digit = dict(zip("1234567", ROLES, strict=True))
         digits = zip(guessed, str(self.example_roles or ""), strict=False)
         return guessed | {name: by_digit.get(digit, "unused") for name, digit in digits}
+
+    @property
+    def marked_private(self) -> dict[Any, str]:
+        """The roles of the columns that the user chose to hide, whatever a saved policy does."""
+        chosen = self._chosen_roles if self.roles or self.example_roles else {}
+        return {name: role for name, role in chosen.items() if role in PRIVATE_ROLES}
 
     @property
     def outputs(self) -> list[Any]:
@@ -223,7 +232,7 @@ class DataAnalysis(Study):
     def protecting(self) -> bool:
         """Whether there is anything to hide. Roles that do not fit the table name nothing."""
         try:
-            return self.saved_policy is not None or bool(self._named("private", "private sensor"))
+            return self.saved_policy is not None or bool(self._named(*PRIVATE_ROLES))
         except InputError:
             return False
 
@@ -263,7 +272,8 @@ class DataAnalysis(Study):
         if not self.outputs:
             raise InputError("No column is an output. Choose Output for what the system measures")
         y, u = training[self.outputs], training[self.inputs] if self.inputs else None
-        return identify(y, u, **self._fit_options, refine=False, progress=self.progress)
+        with naming_channels("training", self.outputs, self.inputs):
+            return identify(y, u, **self._fit_options, refine=False, progress=self.progress)
 
     @intermediate
     def draft(self) -> Identification:
@@ -325,14 +335,5 @@ class DataAnalysis(Study):
     def _validated(self, system: System) -> Validation:
         rows = self.tested_rows
         y, u = rows[self.outputs], rows[self.inputs] if self.inputs else None
-        return validate(system, y, u, progress=self.progress)
-
-
-def _with_roles(roles: dict[Any, str], changes: Mapping[Any, str]) -> dict[Any, str]:
-    for name, role in changes.items():
-        if name not in roles or role not in ROLES:
-            raise InputError(
-                f"roles gives {quoted(name)} the role {quoted(role)}; expected one of the columns "
-                f"{listed([*map(quoted, roles)])} and one of the roles {', '.join(ROLES)}"
-            )
-    return roles | dict(changes)
+        with naming_channels("held-out", self.outputs, self.inputs):
+            return validate(system, y, u, progress=self.progress)

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 
 from kalmanlab.studies.data.findings import Rows, short
-from kalmanlab.studies.data.privacy import r_squared
+from kalmanlab.studies.data.privacy import r_squared, with_range
 from kalmanlab.studies.data.protection import DataProtection
 from kalmanlab.tables import TableAudit
+from kalmanlab.tables.audit import wording
 from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival
-from kalmanlab.tables.audit.wording import HOW_TO_READ, on_attacker, on_clock, on_public, on_rivals
 from kalmanlab.words import number, quoted
 
 _TIGHTEN = "Tighten the design."
@@ -17,7 +17,7 @@ _LONGER_SPAN = "train on a longer span"
 
 def passed(audit: TableAudit) -> bool:
     """Whether the audit gives no reason for doubt."""
-    sound = audit.meets_target and audit.conclusive
+    sound = max(audit.draws) <= audit.target and audit.conclusive
     return sound and not (audit.entangled or audit.beats_promise)
 
 
@@ -28,26 +28,32 @@ def verdicts(study: DataProtection) -> list[str]:
     else:
         advice = _TIGHTEN if study.tightening is None else "Tightening did not mend that."
     own = replace(study.verdict, notes=()).verdicts
-    return [each.replace(_TIGHTEN, advice) for each in own if each != HOW_TO_READ]
+    if study.tightening and not study.tightening.met:
+        own = (study.tightening.message, *own)
+    return [each.replace(_TIGHTEN, advice) for each in own if each != wording.HOW_TO_READ]
 
 
 def cautions(study: DataProtection) -> list[str]:
     """The `verdicts`, less those that only put the figures of `attack_rows` into words."""
     audit = study.verdict
     figures = [f"The target of {audit.target:.2f} is met"]
+    if max(audit.draws) <= audit.target or min(audit.draws) > audit.target:
+        figures += wording.on_draws(audit.draws, audit.target)
     for name, exposure in audit.private.items():
-        figures += on_attacker(quoted(name), exposure.release)
-        figures += on_clock(quoted(name), exposure, audit.target)
+        figures += wording.on_attacker(quoted(name), exposure.release)
+        if exposure.inputs_alone and exposure.inputs_alone.best <= audit.target:
+            figures += wording.on_inputs(quoted(name), exposure.inputs_alone, audit.target)
+        figures += wording.on_clock(quoted(name), exposure, audit.target)
     for name, utility in audit.public.items():
-        sentence = on_public(quoted(name), utility)
+        sentence = wording.on_public(quoted(name), utility)
         figures += [sentence] * (_LONGER_SPAN not in sentence)
     return [each for each in verdicts(study) if not each.startswith(tuple(figures))]
 
 
 def about_the_rivals(audit: TableAudit) -> tuple[str, list[str]]:
     """Whether a simpler method wins; and how each was set, and how the audit measured."""
-    outcome, *methods = on_rivals(audit.rivals, audit.accuracy)
-    return outcome, [*methods, *audit.notes, HOW_TO_READ]
+    outcome, *methods = wording.on_rivals(audit.rivals, audit.accuracy)
+    return outcome, [*methods, *audit.notes, wording.HOW_TO_READ]
 
 
 def attack_rows(audit: TableAudit) -> Rows:
@@ -64,14 +70,15 @@ def _views(exposure: Exposure) -> Rows:
     if release.right_by_guessing is not None:
         guess = f"right {release.right_by_guessing:.0%} of the time"
     attacks = {
-        "The release": release,
         "The public columns, unprotected": exposure.public_alone,
         "All the sensors": exposure.all_sensors,
+        "The inputs alone": exposure.inputs_alone,
     }
     clocks = {"The clock": exposure.clock_alone, "The clock and the release": exposure.with_clock}
     return [
         ("Nothing, and guesses", r_squared(0), guess),
-        *((view, r_squared(each.best), _plainly(each)) for view, each in attacks.items()),
+        ("The release", with_range(release.best, exposure.draws), _plainly(release)),
+        *((view, r_squared(each.best), _plainly(each)) for view, each in attacks.items() if each),
         *((view, r_squared(each), "") for view, each in clocks.items() if each is not None),
     ]
 

@@ -37,6 +37,8 @@ _PAGE_WORDS = {
     r"[Pp]ass (?=header=)": "give the names' line: ",
     r"header=\d+ for (?=line)": "",
     r"Lower hide,": "Lower the share to hide,",
+    r"^[Hh]ide is ": "The share to hide is ",
+    r"belongs in sensors": "should have the role Output",
     r"^resample_table puts": "Resampling puts",
     r" with (widen|reverse)_table\(table.*\)": "",
 }

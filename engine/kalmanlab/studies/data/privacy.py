@@ -1,14 +1,14 @@
 """What the "Your data" study promises of its release, as sentences and tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from kalmanlab.errors import EXPECTED_ERRORS
 from kalmanlab.studies.data import findings
 from kalmanlab.studies.data.findings import Rows, short
-from kalmanlab.studies.data.protection import DataProtection
-from kalmanlab.tables import Policy
+from kalmanlab.studies.data.protection import DataProtection, worst_columns
+from kalmanlab.tables import Policy, TableAudit
 from kalmanlab.words import listed, number, quoted
 
 LIMITS = (
@@ -43,24 +43,18 @@ def unaudited(study: DataProtection) -> str:
     )
 
 
-def worst_columns(policy: Policy) -> tuple[Any, Any]:
-    """The public column that is promised least, and the private one that may leak most."""
-    return (
-        min(policy.public, key=policy.promised_public.__getitem__),
-        max(policy.private, key=lambda name: policy.private_range[name][1]),
-    )
-
-
 def audited(study: DataProtection) -> str:
     """The verdict, for the least accurate public column and the most exposed private one."""
     audit = study.verdict
     hidden, exposure = max(audit.private.items(), key=lambda item: item[1].release.best)
     shown, utility = min(audit.public.items(), key=lambda item: item[1].measured)
     whose = "the saved policy's" if _uses_saved_target(study) else "the"
-    outcome = "met" if audit.meets_target else "missed"
-    verdict = f"so {whose} target of {r_squared(audit.target)} is {outcome}"
+    verdict = f"so {whose} target of {r_squared(audit.target)} is {_outcome(audit)}"
     if audit.meets_target and not audit.conclusive:
         verdict = "but these rows could not have shown a leak, so they are no test"
+        if 0 < len(audit.untested) < len(audit.private):
+            names = listed([*map(quoted, audit.untested)])
+            verdict = f"but these rows could not have shown a leak of {names}"
     routine = ""
     if (clock := exposure.clock_alone or 0) > max(audit.target, audit.worst):
         routine = f" The clock alone gives {r_squared(clock)}, which no release can hide."
@@ -72,13 +66,21 @@ def audited(study: DataProtection) -> str:
     )
 
 
+def _outcome(audit: TableAudit) -> str:
+    word = "met" if audit.meets_target else "missed"
+    alike = sum((leak <= audit.target) == audit.meets_target for leak in audit.draws)
+    if alike == len(audit.draws):
+        return word
+    return f"{word} on {alike} of {len(audit.draws)} draws of the noise"
+
+
 def _uses_saved_target(study: DataProtection) -> bool:
     saved = study.saved_policy
     return saved is not None and (not study.adjustable or study.hide == saved.hide)
 
 
 def about_the_target(study: DataProtection) -> list[str]:
-    """Whose the target is, and what tightening did."""
+    """Whose the target is, and how tightening met it."""
     saved = study.saved_policy
     if saved is None:
         choice = f"The share to hide is {study.hide:.3g}"
@@ -89,7 +91,19 @@ def about_the_target(study: DataProtection) -> list[str]:
     text = f"{choice}, so the target is an attack's R² of at most {r_squared(study.target)}."
     if saved is not None:
         text += " An audit is a fair test only if the policy was not trained on the held-out rows."
-    return [text] if study.tightening is None else [text, study.tightening.message]
+    tightening = study.tightening
+    return [text, tightening.message] if tightening and tightening.met else [text]
+
+
+def about_the_file(study: DataProtection) -> str:
+    """Every column that the released CSV holds."""
+    public = study.policy.public
+    times = [quoted(name) for name in study.trial_release[0].columns if name not in public]
+    beside = f", and {listed(times)} unchanged" if times else ""
+    return (
+        f"For every row, the released CSV holds an estimate of {listed([*map(quoted, public)], 20)}"
+        f"{beside}. It has no other column."
+    )
 
 
 def promise_rows(study: DataProtection) -> Rows:
@@ -119,9 +133,10 @@ def policy_doubts(study: DataProtection) -> list[str]:
 def _about_the_saved(study: DataProtection) -> Iterator[str]:
     if (saved := study.saved_policy) is None:
         return
-    chosen = study._chosen_roles if study.roles or study.example_roles else {}
-    marked = [name for name, role in chosen.items() if role.startswith("private")]
-    if exposed := [quoted(name) for name in marked if name not in saved.private]:
+    marked = [name for name in study.marked_private if name not in saved.private]
+    if published := [quoted(name) for name in marked if name in saved.public]:
+        yield f"You marked {listed(published)} to hide, which the saved policy publishes."
+    if exposed := [quoted(name) for name in marked if name not in saved.public]:
         yield f"You marked {listed(exposed)} to hide, which the saved policy does not do."
     if not study.adjustable:
         yield _OLD_FORMAT
@@ -130,9 +145,14 @@ def _about_the_saved(study: DataProtection) -> Iterator[str]:
 
 
 def _promise(policy: Policy, name: Any) -> str:
-    expected = r_squared((policy.promised_public | policy.promised_private)[name])
-    low, high = map(r_squared, (policy.public_range | policy.private_range)[name])
-    return expected if low == high else f"{expected} ({low} to {high})"
+    expected = (policy.promised_public | policy.promised_private)[name]
+    return with_range(expected, (policy.public_range | policy.private_range)[name])
+
+
+def with_range(value: float, span: Sequence[float]) -> str:
+    """An R², and the least and the greatest of `span` if they differ."""
+    low, high = r_squared(min(span)), r_squared(max(span))
+    return r_squared(value) + f" ({low} to {high})" * (low != high)
 
 
 def r_squared(value: float) -> str:

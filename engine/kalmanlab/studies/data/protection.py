@@ -15,8 +15,8 @@ from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, stage
 from kalmanlab.studies.base import intermediate, kept, result
 from kalmanlab.studies.data.responses import DataResponses
+from kalmanlab.studies.data.roles import PRIVATE_ROLES, ROLES
 from kalmanlab.studies.data.searches import Found, Search
-from kalmanlab.studies.data.sources import ROLES
 from kalmanlab.tables import Policy, TableAudit, Tightening, fit_table, table_to_csv
 from kalmanlab.tables.audit.figures import Rival
 from kalmanlab.tables.audit.table import Auditor
@@ -47,7 +47,7 @@ class DataProtection(DataResponses):
         return {
             "sensors": self.outputs,
             "public": self._named("public", "public label"),
-            "private": self._named("private", "private sensor"),
+            "private": self._named(*PRIVATE_ROLES),
             "inputs": self._named("input"),
         }
 
@@ -117,6 +117,11 @@ class DataProtection(DataResponses):
         self._require(self._designed.columns + self._designed.inputs, "Tightening")
         return tightened(self._auditor, self._designed, self.hide, False, self.progress)
 
+    @property
+    def tightened(self) -> bool:
+        """Whether tightening changed the design."""
+        return self.policy.design != self._designed.design
+
     @result
     def policy(self) -> Policy:
         """The rule for publishing: the design for `hide`, or a tighter one with the same target."""
@@ -124,6 +129,11 @@ class DataProtection(DataResponses):
             return self._designed
         # With its raised hide, a later audit would hold it to a target that nobody chose.
         return replace(self.tightening.policy, hide=self.hide)
+
+    @property
+    def least_accurate(self) -> Any:
+        """The public column that is promised least."""
+        return worst_columns(self.policy)[0]
 
     @result
     def frontier(self) -> list[Policy]:
@@ -185,8 +195,8 @@ class DataProtection(DataResponses):
 
     @intermediate
     def trial_truth(self) -> tuple[Array, int] | None:
-        """The first public column in those rows, if known, less its wild cells; and their count."""
-        if (name := self.search[0].public[0]) not in self.column_roles:
+        """`least_accurate` in those rows, if known, less its wild cells; and their count."""
+        if (name := self.least_accurate) not in self.column_roles:
             return None
         values = self.split[1][name].iloc[:_TRIAL_ROWS].to_numpy(float, na_value=np.nan)
         wild = wild_cells(np.where(np.isfinite(values), values, np.nan))
@@ -219,3 +229,11 @@ class DataProtection(DataResponses):
     def _require(self, names: tuple[Any, ...], who: str) -> None:
         if absent := [quoted(name) for name in names if name not in self.recording.columns]:
             raise InputError(f"{who} needs columns that this table lacks: {listed(absent)}")
+
+
+def worst_columns(policy: Policy) -> tuple[Any, Any]:
+    """The public column that is promised least, and the private one that may leak most."""
+    return (
+        min(policy.public, key=policy.promised_public.__getitem__),
+        max(policy.private, key=lambda name: policy.private_range[name][1]),
+    )

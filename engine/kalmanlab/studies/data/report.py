@@ -7,7 +7,7 @@ from kalmanlab.errors import EXPECTED_ERRORS
 from kalmanlab.studies.data import attacks, findings, privacy, responses
 from kalmanlab.studies.data.advice import on_a_poor_fit
 from kalmanlab.studies.data.protection import DataProtection
-from kalmanlab.studies.data.sources import roles_in
+from kalmanlab.studies.data.roles import roles_in
 from kalmanlab.words import listed, quoted
 
 _HEAD = """<!doctype html>
@@ -66,7 +66,7 @@ def _data(study: DataProtection) -> Iterator[str]:
 
 def _release(study: DataProtection) -> Iterator[str]:
     study.require_sensors()
-    yield _paragraphs(privacy.about_the_target(study))
+    yield _paragraphs([privacy.about_the_file(study), *privacy.about_the_target(study)])
     yield _table("The promise for later rows", privacy.promise_rows(study))
     yield _paragraphs([*privacy.policy_doubts(study), *study.release_doubts], "warning")
     yield _paragraphs([privacy.LIMITS])
@@ -79,8 +79,10 @@ def _release(study: DataProtection) -> Iterator[str]:
 
 
 def _model(study: DataProtection) -> Iterator[str]:
-    if study.protecting and on_a_poor_fit(study):  # Otherwise it opens the report.
-        yield _paragraphs([findings.summary(study)], "warning")
+    if study.protecting:
+        yield _paragraphs(["The release and its audit use neither this model nor its warnings."])
+        if on_a_poor_fit(study):  # With no release, this sentence opens the report.
+            yield _paragraphs([findings.summary(study)], "warning")
     yield _paragraphs([" ".join(findings.about_the_model(study))])
     if study.inputs:
         yield _table("After a step in one input", responses.step_rows(study))

@@ -11,6 +11,17 @@ _IMPORTS = """from kalmanlab.errors import EXPECTED_ERRORS
 from kalmanlab.studies import DataStudy
 """
 
+_SAVE = '''
+def save(result, name):
+    """A file of this name may be in use, so it is never replaced."""
+    if Path(name).exists():
+        print(f"{name} exists, and was left as it is. Move it away to save this run's.")
+    else:
+        kl.save(result, name)
+        print(f"Wrote {name}")
+
+'''
+
 _PROMISE = """
 for name, r2 in (policy.promised_private | policy.promised_public).items():
     low, high = (policy.private_range | policy.public_range)[name]
@@ -31,12 +42,12 @@ else:
 
 
 def script(study: DataProtection) -> str:
-    """The whole job, from reading the file to writing the model and the release."""
+    """The whole job. The release comes first, since it needs no model, which may be refused."""
     parts = [_reading(study)]
-    if study.outputs:
-        parts.append(_modelling(study))
     if study.protecting:
         parts.append(_protecting(study))
+    if study.outputs:
+        parts.append(_modelling(study))
     return "\n\n".join("\n".join(lines) for lines in parts) + "\n"
 
 
@@ -49,7 +60,7 @@ def excerpt(study: DataProtection, step: str) -> str:
         lines += ["# Run this in the folder that holds the data.", *_reading_the_file(study)]
         keywords += ["table=table,"] + [f"roles={study.roles!a},"] * bool(study.roles)
     if study.saved is not None:
-        keywords.append('saved=kl.load("saved.json"),  # give the name of your saved file')
+        keywords.append(f"saved=kl.load({study.saved_name!a}),")
     defaults = {name: study.param[name].default for name in study.settings()}
     defaults |= study.saved_settings
     keywords += [f"{n}={value!a}," for n, value in study.settings().items() if value != defaults[n]]
@@ -80,17 +91,15 @@ def _keywords(options: Mapping[str, Any]) -> str:
 def _reading(study: DataProtection) -> Iterator[str]:
     rows = study.training_rows
     yield '"""Repeat what was chosen in Kalman Lab. Run it in the folder that holds the data."""\n'
-    if study.protecting:
-        imports = ["from dataclasses import replace"] * _tightens(study)
-        yield "\n".join([*imports, "from pathlib import Path\n"])
-    yield "import kalmanlab as kl"
+    yield from ["from dataclasses import replace"] * (study.protecting and _tightens(study))
+    yield "from pathlib import Path\n\nimport kalmanlab as kl"
     if study.table is not None:
-        yield from ["", *_reading_the_file(study)]
+        yield from ["", _SAVE, *_reading_the_file(study)]
     elif study.example == "office":
-        yield f"\ntable = kl.example_table(seed={study.seed})"
+        yield from ["", _SAVE, f"table = kl.example_table(seed={study.seed})"]
     else:
-        yield "from kalmanlab.studies import DataStudy"
-        yield f"\ntable = DataStudy(example={study.example!a}, seed={study.seed}).recording"
+        yield from ["from kalmanlab.studies import DataStudy", "", _SAVE]
+        yield f"table = DataStudy(example={study.example!a}, seed={study.seed}).recording"
     yield f"training, held_out = table[{rows.start}:{rows.stop}], table[{rows.stop}:]"
 
 
@@ -118,12 +127,12 @@ def _modelling(study: DataProtection) -> Iterator[str]:
     if study.inputs:
         yield "print(kl.characteristics(fit))"
     if isinstance(study.saved, System):
-        yield 'other = kl.load("saved.json")  # give the name of your saved model'
+        yield f"other = kl.load({study.saved_name!a})  # your saved model"
     elif study.other_order:
         yield f"other = fit.with_order({study.other_order}).system"
     if isinstance(study.saved, System) or study.other_order:
         yield f'print("The other model:", kl.validate(other, {channels("test")}).simulation_fit)'
-    yield 'kl.save(fit.system, "model.json")'
+    yield 'save(fit.system, "model.json")'
 
 
 def _tightens(study: DataProtection) -> bool:
@@ -141,16 +150,16 @@ def _protecting(study: DataProtection) -> Iterator[str]:
         yield f"    hide={study.hide!a},\n)"
     else:
         yield f"# Its public columns are {[*saved.public]!a}, and it hides {[*saved.private]!a}."
-        yield 'policy = kl.load("saved.json")  # give the name of your saved policy'
+        yield f"policy = kl.load({study.saved_name!a})  # your saved policy"
     if redesigns:
         yield f"policy = policy.redesign({study.hide!a})"
     if tightens:
         yield f"tightening = kl.tighten_policy({blocks})"
         yield "policy = replace(tightening.policy, hide=policy.hide)  # the target stays yours"
     if saved is None:
-        yield 'kl.save(policy, "policy.json")'
+        yield 'save(policy, "policy.json")'
     elif redesigns or tightens:
-        yield 'kl.save(policy, "changed-policy.json")'
+        yield 'save(policy, "changed-policy.json")'
     yield _PROMISE
     if tightens:
         yield "print(tightening)"

@@ -1,8 +1,7 @@
-"""Where the "Your data" study gets its table and its saved work, and each column's first role."""
+"""Where the "Your data" study gets its table and its saved work."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +16,9 @@ from kalmanlab.simulation import simulate
 from kalmanlab.storage import from_json
 from kalmanlab.system import System, require_constant
 from kalmanlab.tables import Policy, read_table
-from kalmanlab.tables.series import subsampled
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# A link names a role by its place here, so add new ones at the end. A "public" column is a sensor
-# too, and a "private" one is known in training only, as is usual.
-ROLES = ("unused", "input", "output", "public", "private", "public label", "private sensor")
 
 # By the names of `attrs["remedies"]`.
 RESHAPERS: dict[str, Callable[..., pd.DataFrame]] = {
@@ -45,12 +39,6 @@ _UNUSABLE = {
     "Tracker": "a tracker, which is a filter in mid-run",
     "Publisher": "a publisher's state, which is a secret and belongs with the job that publishes",
 }
-
-_MOST_GUESSED = 12
-_SAMPLE_ROWS = 10_000
-_PRIVATE_NAME = re.compile(r"(?i)occup|presence|people|persons|private|secret")
-_PUBLIC_NAME = re.compile(r"(?i)temp|public")
-_INPUT_NAME = re.compile(r"(?i)^[uq][ _]?\d*$|input|heater|command|torque|throttle|valve|pwm")
 
 
 def read_upload(
@@ -99,33 +87,6 @@ def read_saved(contents: bytes) -> System | Policy:
         if size > limit:
             raise InputError(f"It has {size:,} {what}; the limit on this page is {limit:,}")
     return saved
-
-
-def roles_in(policy: Policy) -> dict[Any, str]:
-    """The role of each column that a policy names."""
-    roles = dict.fromkeys(policy.sensors, "output") | dict.fromkeys(policy.inputs, "input")
-    roles |= {name: "public" if name in roles else "public label" for name in policy.public}
-    return roles | {n: "private sensor" if n in roles else "private" for n in policy.private}
-
-
-def guess_roles(table: pd.DataFrame, time: Any) -> dict[Any, str]:
-    """A role for each column of numbers. Where names give no hint, the input comes first."""
-    numeric = [name for name, kind in table.dtypes.items() if kind.kind in "fiub" and name != time]
-    sample = table.iloc[subsampled(np.arange(len(table)), _SAMPLE_ROWS)]
-    varying = [name for name in numeric if sample[name].max() > sample[name].min()]
-    sensitive = [name for name in varying if _PRIVATE_NAME.search(str(name))]
-    private = sensitive[:1]
-    others = [name for name in varying if name not in sensitive][:_MOST_GUESSED]
-    inputs = [name for name in others if _INPUT_NAME.search(str(name))]
-    if len(inputs) in (0, len(others)):
-        inputs = others[:1] if len(others) > 1 and not private else []
-    outputs = [name for name in others if name not in inputs]
-    likely = [name for name in outputs if _PUBLIC_NAME.search(str(name))] + outputs
-    chosen = {"input": inputs, "output": outputs, "public": likely[: len(private)]}
-    roles = {
-        name: role for role, names in (chosen | {"private": private}).items() for name in names
-    }
-    return dict.fromkeys(numeric, "unused") | roles
 
 
 def drive_table(seed: int) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from kalmanlab.checks import Array
 from kalmanlab.studies.base import View, intermediate, result
 from kalmanlab.studies.data import findings, privacy, report, script, steps
 from kalmanlab.studies.data.protection import DataProtection
-from kalmanlab.studies.data.sources import ROLES
+from kalmanlab.studies.data.roles import ROLES
 
 _MOST_OUTLINES = 12  # as many lanes as one plot can label
 

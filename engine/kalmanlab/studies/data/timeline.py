@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNKNOWN_UNIT = "time units"
+_GAP = 10  # times the usual step: far more than jitter, or than a few rows lost
+_FINEST_GAP = 0.005  # of a curve's span. A shorter one is a few pixels, and would only dot the line
 _CLOCK_UNITS = (("days", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3))
 
 
@@ -43,6 +45,8 @@ class Timeline:
         times = elapsed(column)
         if not (np.isfinite(times).all() and (np.diff(times) >= 0).all()):
             return cls("Row", rows, unit)  # Against such times a curve would double back.
+        if (steps := np.diff(times))[steps > _GAP * dt].sum() > steps.sum() / 2:
+            return cls("Row, with the gaps in time closed", rows, unit)  # They would fill the plot.
         name, size = cls("", rows, unit).unit_for(np.ptp(times))
         start = f" from {column.iloc[0]:%Y-%m-%d %H:%M}" if column.dtype.kind == "M" else ""
         label = "Time" if name == UNKNOWN_UNIT else f"Time, {name}{start}"
@@ -63,3 +67,17 @@ class Timeline:
         """A length of time in words."""
         name, size = self.unit_for(length)
         return f"{number(length / size)} {name}" if length else "0"
+
+
+def broken_at_gaps(x: Array, y: Array, known: Array) -> tuple[Array, Array]:
+    """A thinned curve, with NaN where the places of its `known` values lie far apart.
+
+    >>> places = np.array([1.0, 2, 3, 50, 51])
+    >>> broken_at_gaps(places, np.ones(5), places)[1]
+    array([ 1.,  1.,  1., nan,  1.,  1.])
+    """
+    if not (steps := np.diff(known)).size:
+        return x, y
+    starts = known[:-1][steps > max(_GAP * np.median(steps), _FINEST_GAP * steps.sum())]
+    after = np.searchsorted(x, starts, side="right")
+    return np.insert(x, after, starts), np.insert(y, after, np.nan)

@@ -100,6 +100,10 @@ class Exposure(Leak):
         The same attacks on every raw sensor, and on the true public columns.
     varies : bool
         Whether the column changes at all in the held-out rows.
+    draws : tuple of float
+        The best attack's R² on each draw of the noise. `release` is the attack on one of them.
+    inputs_alone : Attack or None
+        The same attacks on the inputs, with no release. None if the policy has no input.
     """
 
     promised: float
@@ -107,6 +111,8 @@ class Exposure(Leak):
     all_sensors: Attack
     public_alone: Attack
     varies: bool
+    draws: tuple[float, ...] = ()
+    inputs_alone: Attack | None = None
 
     @property
     def beats_promise(self) -> bool:

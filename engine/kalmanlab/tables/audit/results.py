@@ -60,6 +60,11 @@ class TableAudit(wording.Verdicts):
         return max(exposure.release.best for exposure in self.private.values())
 
     @property
+    def draws(self) -> tuple[float, ...]:
+        """That R² on each draw of the noise. `worst` is their median."""
+        return tuple(map(max, zip(*(each.draws for each in self.private.values()), strict=True)))
+
+    @property
     def accuracy(self) -> float:
         """The mean R² of the public columns."""
         return sum(utility.measured for utility in self.public.values()) / len(self.public)
@@ -69,16 +74,25 @@ class TableAudit(wording.Verdicts):
         return self.worst <= self.target
 
     @property
+    def inputs_miss_target(self) -> bool:
+        """Whether the inputs alone tell more than the target allows, which no design can mend."""
+        attacks = (each.inputs_alone for each in self.private.values())
+        return any(each.best > self.target for each in attacks if each)
+
+    @property
     def conclusive(self) -> bool:
         """False if the held-out rows could not have shown a leak, so that a pass means nothing."""
         return (
             not self.overlaps
             and self.fallback <= _MOST_FALLBACK
             and self.unread <= _MOST_UNREAD
-            and all(
-                each.varies and not self._nothing_to_find(each) for each in self.private.values()
-            )
+            and not self.untested
         )
+
+    @property
+    def untested(self) -> tuple[Name, ...]:
+        """The private columns that never change, or that even the raw sensors do not give away."""
+        return tuple(n for n, e in self.private.items() if not e.varies or self._nothing_to_find(e))
 
     @property
     def beats_promise(self) -> bool:
@@ -112,12 +126,15 @@ class TableAudit(wording.Verdicts):
             )
         for name, exposure in self.private.items():
             found += self._on_private(quoted(name), exposure)
+        found += wording.on_draws(self.draws, self.target)
         found += [wording.on_public(quoted(name), each) for name, each in self.public.items()]
         if self.entangled:
+            # A lower hide would meet a missed target only by moving it.
+            advice = "Lower hide, add" if self.meets_target else "Add"
             found.append(
                 "Public and private are too entangled to separate: the public columns themselves "
-                "give a private one away, and hiding it can cost most of their accuracy. Lower "
-                "hide, add a sensor that follows the private column, or publish something else."
+                "give a private one away, and hiding it can cost most of their accuracy. "
+                f"{advice} a sensor that follows the private column, or publish something else."
             )
         rivals = wording.on_rivals(self.rivals, self.accuracy)
         return (*found, *rivals, *self.notes, wording.HOW_TO_READ)
@@ -153,9 +170,10 @@ class TableAudit(wording.Verdicts):
             if e.beats_promise:
                 yield f"Even so, the measured attack on {name} beats the promise."
         elif e.beats_promise:
+            advice = " Tighten the design." * (not self.inputs_miss_target)
             yield (
                 f"The target of {self.target:.2f} is missed, and the measured attack beats the "
-                f"promise: {figures}. Tighten the design."
+                f"promise: {figures}.{advice}"
             )
         else:
             narrowly = " narrowly" * (e.release.best <= self.target + SLACK)
@@ -164,8 +182,12 @@ class TableAudit(wording.Verdicts):
             yield f"{name} never changes in the held-out rows, so they are no test of hiding it."
             return
         if self._nothing_to_find(e):
-            yield f"These attackers fail on {name} even with all the sensors, so this shows little."
+            yield (
+                f"Even with all the sensors, these attackers stay within the target on {name}, so "
+                "this shows little."
+            )
         yield from wording.on_attacker(name, e.release)
+        yield from wording.on_inputs(name, e.inputs_alone, self.target)
         yield from wording.on_clock(name, e, self.target)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name, Seed, generator, require_table
+from kalmanlab.checks import Array, Name, Seed, as_count, generator, require_table
 from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report, stage
@@ -29,8 +29,12 @@ from kalmanlab.words import listed, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
+# On a few days of rows, one draw of the noise moves an attack's R² by 0.05 to 0.15.
+DRAWS = 5
+_MOST_DRAWS = 1000
 _FEWEST_ROWS = 30
 _OVERLAP = 0.1  # the share of the held-out rows that may also be training rows
+_ON_INPUTS = ", from the inputs alone"
 _NO_CLOCK = "The tables hold no dates, so what the clock alone gives away was not measured."
 
 
@@ -41,6 +45,7 @@ def audit_table(
     *,
     rivals: bool = True,
     units: Mapping[Name, str] | None = None,
+    draws: int = DRAWS,
     seed: Seed = None,
     progress: Progress | None = None,
 ) -> TableAudit:
@@ -61,9 +66,12 @@ def audit_table(
         of `training` and the first 50,000 of `held_out` are used.
     rivals : bool
         Whether to compare with hourly and daily means, white noise and differential privacy, at
-        the same leak. That takes over half of the time.
+        the same leak. That takes about half of the time.
     units : dict of column name to str, optional
         For the report, such as {"temperature": "°C"}. A name like "temperature (°C)" needs none.
+    draws : int
+        How many releases to attack, each with its own noise. The figures are those of the one
+        with the median leak, and the result's `draws` has the leak of each.
 
     Returns
     -------
@@ -87,13 +95,16 @@ def audit_table(
     >>> exposure.release.best < exposure.all_sensors.best
     True
     """
-    auditor = Auditor(policy, training, held_out, units, seed)
+    auditor = Auditor(policy, training, held_out, units, seed, draws)
     return auditor.audit(policy, policy.hide, rivals, progress)
 
 
 class _Trial(NamedTuple):
+    """The draw of a design's noise that has the median leak."""
+
     released: Blocks
     attacks: list[Attack]
+    leaks: Array  # of every draw, as (draws, private columns)
     faults: list[dict[str, Any]]  # of the held-out rows, as `Policy.apply` records them
     fallback: float
     unread: float
@@ -110,7 +121,7 @@ class _Baseline(NamedTuple):
 class Auditor:
     """Two blocks of a table, and the attacks on them of any design from one search.
 
-    Every design gets the same draw of noise, so that luck does not choose between them.
+    Every design gets the same draws of noise, so that luck does not choose between them.
     """
 
     def __init__(
@@ -120,12 +131,14 @@ class Auditor:
         held_out: pd.DataFrame,
         units: Mapping[Name, str] | None,
         seed: Seed,
+        draws: int = DRAWS,
     ) -> None:
         if not isinstance(policy, Policy):
             raise InputError(f"policy is a {type(policy).__name__}; expected a kalmanlab.Policy")
         require_table("training", training)
         require_table("held_out", held_out)
         self._policy, self._seed = policy, int(generator(seed).integers(2**63))
+        self._draws = as_count("draws", draws, most=_MOST_DRAWS)
         self._units = as_units(units, policy.columns + policy.inputs, training)
         self._blocks = {
             "training": training.iloc[-MOST_ROWS:],
@@ -156,6 +169,7 @@ class Auditor:
             self._notes.append(f"Every attacker but the clock's also sees the inputs: {inputs}.")
         self._clock = clock_features(self._seconds)
         self._trials: dict[Policy, _Trial] = {}
+        self._inputs_alone: dict[Name, Attack] = {}
         self._known_baseline: _Baseline | None = None
 
     def measure(
@@ -168,13 +182,13 @@ class Auditor:
     def audit(
         self, policy: Policy, hide: float, rivals: bool, progress: Progress | None
     ) -> TableAudit:
-        """Without `rivals` it takes under half the time, and `self.rivals` gives them later."""
+        """Without `rivals` it takes about half the time, and `self.rivals` gives them later."""
         own = stage(progress, 0, 0.5 if rivals else 1)
-        released, attacks, faults, fallback, unread = self._trial(policy, stage(own, 0, 0.2))
-        all_sensors, public_alone, alone = self._baseline(stage(own, 0.2, 0.8))
+        released, attacks, leaks, faults, fallback, unread = self._trial(policy, stage(own, 0, 0.5))
+        all_sensors, public_alone, alone = self._baseline(stage(own, 0.5, 0.9))
         evidence, private = Evidence(released, self._inputs, self._clock), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
-            part = self._share(stage(own, 0.8, 1), k)
+            part = self._share(stage(own, 0.9, 1), k)
             private[name] = Exposure(
                 release=attacks[k],
                 clock_alone=alone[k],
@@ -184,6 +198,8 @@ class Auditor:
                 all_sensors=all_sensors[k],
                 public_alone=public_alone[k],
                 varies=secret.varies,
+                draws=tuple(leaks[:, k].tolist()),
+                inputs_alone=self._inputs_alone.get(name),
             )
         report(own, 1.0)
         public = {
@@ -232,17 +248,26 @@ class Auditor:
 
     def _trial(self, policy: Policy, progress: Progress | None) -> _Trial:
         if policy not in self._trials:
-            report(progress, 0.0)
-            rng = generator(self._seed)
-            # The audit measures what faults and cold starts do, so it need not warn of them.
-            with collected_doubts():
-                tables = [policy.apply(block, seed=rng) for block in self._blocks.values()]
-            released = [numbers(table, policy.public) for table in tables]
-            attacks = self._attacks(released, progress)
+            rng, releases = generator(self._seed), []
+            attacks: list[list[Attack]] = []
+            for k in range(self._draws):
+                part = stage(progress, k / self._draws, (k + 1) / self._draws)
+                report(part, 0.0)
+                # The audit measures what faults and cold starts do, so it need not warn of them.
+                with collected_doubts():
+                    tables = [policy.apply(block, seed=rng) for block in self._blocks.values()]
+                releases.append([numbers(table, policy.public) for table in tables])
+                noiseless = k > 0 and all(map(np.array_equal, releases[0], releases[k]))
+                attacks.append(attacks[0] if noiseless else self._attacks(releases[k], part))
+            leaks = np.array([[each.best for each in draw] for draw in attacks])
+            median = np.argsort(leaks.max(axis=1), kind="stable")[self._draws // 2]
+            # Faults are those of the readings, so every draw has the same.
             faults = tables[1].attrs.get("faults", [])
             fallback = _share_with(("fallback",), tables[1])
             unread = max(_share_with(UNREAD, table) for table in tables)
-            self._trials[policy] = _Trial(released, attacks, faults, fallback, unread)
+            self._trials[policy] = _Trial(
+                releases[median], attacks[median], leaks, faults, fallback, unread
+            )
         return self._trials[policy]
 
     def _read(self, names: tuple[Name, ...]) -> Blocks:
@@ -250,11 +275,16 @@ class Auditor:
 
     def _attacks(self, seen: Blocks, progress: Progress | None, trees: bool = True) -> list[Attack]:
         """One attack on each private column, by someone who sees these and the inputs."""
-        evidence = Evidence(seen, self._inputs, self._clock)
-        return [
-            attack(secret, evidence, trees=trees, progress=self._share(progress, k))
-            for k, secret in enumerate(self._secrets.values())
-        ]
+        evidence, attacks = Evidence(seen, self._inputs, self._clock), []
+        for k, (name, secret) in enumerate(self._secrets.items()):
+            part = self._share(progress, k)
+            if self._policy.inputs and name not in self._inputs_alone:
+                found = attack(secret, self._inputs, progress=stage(part, 0, 0))
+                self._inputs_alone[name] = replace(found, attacker=found.attacker + _ON_INPUTS)
+            both = attack(secret, evidence, trees=trees, progress=part)
+            # Whoever has the inputs may ignore the rest.
+            attacks.append(max(both, self._inputs_alone.get(name, both), key=lambda a: a.best))
+        return attacks
 
     def _share(self, progress: Progress | None, k: int) -> Progress:
         """The part of a job that goes to private column k."""

@@ -13,7 +13,7 @@ from kalmanlab import doubts
 from kalmanlab.checks import Name, Seed, as_number
 from kalmanlab.progress import Progress, stage
 from kalmanlab.tables.audit.results import TableAudit
-from kalmanlab.tables.audit.table import Auditor
+from kalmanlab.tables.audit.table import DRAWS, Auditor
 from kalmanlab.tables.audit.wording import Verdicts
 from kalmanlab.tables.policy import Policy
 from kalmanlab.words import quoted
@@ -47,6 +47,7 @@ def tighten_policy(
     hide: float | None = None,
     rivals: bool = False,
     units: Mapping[Name, str] | None = None,
+    draws: int = DRAWS,
     seed: Seed = None,
     progress: Progress | None = None,
 ) -> Tightening:
@@ -62,7 +63,7 @@ def tighten_policy(
     Tightening
         The `policy`, its `audit`, whether it `met` the target, and a `message`.
     """
-    auditor = Auditor(policy, training, held_out, units, seed)
+    auditor = Auditor(policy, training, held_out, units, seed, draws)
     hide = policy.hide if hide is None else as_number("hide", hide, least=0, most=1)
     return tightened(auditor, policy, hide, rivals, progress)
 
@@ -95,10 +96,10 @@ def tightened(
         return auditor.measure(trials[rung], stage(step, 0.5, 1))[0] <= target
 
     if (first := bisect_left(hides, True, key=passes)) == len(hides):
-        last = trials[hides[-1]] if hides else policy
+        least = min(auditor.measure(each, None)[0] for each in (policy, *trials.values()))
         message = (
-            f"No useful release holds the attacks to {goal}: at hide = {last.hide:.3f} they still "
-            f"reach {auditor.measure(last, None)[0]:.2f}. The policy is unchanged."
+            f"No useful release holds the attacks to {goal}: on every design tried they still "
+            f"reach {least:.2f} or more. The policy is unchanged."
         )
         return outcome(policy, False, message)
     chosen = trials[hides[first]]

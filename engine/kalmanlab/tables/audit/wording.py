@@ -49,6 +49,23 @@ def on_attacker(name: str, attack: Attack) -> Iterator[str]:
         yield f"The best guess at {name} is off by {_beside_the_mean(attack.errors)}."
 
 
+def on_draws(leaks: Sequence[float], target: float) -> Iterator[str]:
+    """How much of the verdict is luck."""
+    if len(set(leaks)) > 1:
+        misses = sum(leak > target for leak in leaks)
+        yield (
+            f"Over {len(leaks)} draws of the noise, the best attack reaches from {min(leaks):.2f} "
+            f"to {max(leaks):.2f}, and the target is missed on {misses or 'none'}. The figures are "
+            "those of the median draw. A real release is one more draw."
+        )
+
+
+def on_inputs(name: str, alone: Attack | None, target: float) -> Iterator[str]:
+    if alone is not None:
+        beyond = " No release can hide what they tell." * (alone.best > max(target, SLACK))
+        yield f"The inputs alone give an R² of {alone.best:.2f} on {name}.{beyond}"
+
+
 def on_clock(name: str, leak: Leak, target: float = 0.0) -> Iterator[str]:
     if leak.clock_alone is None:
         return
@@ -63,7 +80,7 @@ def on_clock(name: str, leak: Leak, target: float = 0.0) -> Iterator[str]:
 
 def on_public(name: str, utility: Utility) -> str:
     promise = promised(utility.promised, utility.promised_range)
-    verdict = f"{name} keeps an R² of {utility.measured:.2f}, where {promise}."
+    verdict = f"{name} keeps an R² of {utility.measured:z.2f}, where {promise}."
     verdict += f" It is off by {_beside_the_mean(utility.errors)}."
     if utility.measured < min(utility.promised - _FAR_BELOW, utility.promised_range[0]):
         verdict += " The held-out rows differ from the training rows: train on a longer span."
@@ -103,8 +120,8 @@ def on_faults(faults: Sequence[dict[str, Any]]) -> Iterator[str]:
 
 
 def promised(figure: float, span: tuple[float, float]) -> str:
-    ends = [f"{end:.2f}" for end in span]
-    return f"the promise was {figure:.2f}" + f" ({' to '.join(ends)})" * (len(set(ends)) > 1)
+    ends = [f"{end:z.2f}" for end in span]
+    return f"the promise was {figure:z.2f}" + f" ({' to '.join(ends)})" * (len(set(ends)) > 1)
 
 
 def _on_guarantee(g: Guarantee) -> str:
