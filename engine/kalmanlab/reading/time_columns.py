@@ -21,6 +21,7 @@ NUMBERS, DATES = KINDS = ("numbers", "dates")  # that a caller may know a column
 
 # The years 2000 to 2049, in seconds since 1970 and in a spreadsheet's days.
 _EPOCH_SECONDS, _SERIAL_DAYS = (946_684_800, 2_524_608_000), (36_526, 54_789)
+_YEAR = 365 * 86_400  # seconds. Two clocks of one log differ by far less
 _EPOCH_UNITS = {
     "seconds": (1.0, "s|secs?|seconds?"),
     "milliseconds": (1e-3, "ms|msec|millis\\w*"),
@@ -61,15 +62,21 @@ def assemble_times(
     table = pd.DataFrame(columns, copy=False)
     # Dates such as "last motion" must not keep a Unix time from being read.
     others = [
-        name
-        for name, column in columns.items()
-        if column.dtype.kind == "M" and not is_time_name(name) and not keeps_moving(column)
+        name for name in columns if columns[name].dtype.kind == "M" and not is_time_name(name)
     ]
     time = find_time_column(table, exclude=others)
     if time is not None and time not in kinds and table[time].dtype.kind == "f":
         name, column = str(time), table[time]
-        if unit := _epoch_unit(column, f"{name} {units.get(name, '')}"):
+        unit = _epoch_unit(column, f"{name} {units.get(name, '')}")
+        if unit and not any(_belies(columns[other], column, unit) for other in others):
             columns[name] = _from_epoch(column, name, unit, notes)
+
+
+def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:
+    """Whether a running clock shows that these numbers are a counter, and no Unix time."""
+    if not keeps_moving(dates):
+        return False
+    return bool(abs(dates.median().timestamp() - counts.median() * _EPOCH_UNITS[unit][0]) > _YEAR)
 
 
 def _as_known_dates(column: pd.Series, name: str, notes: list[str]) -> pd.Series:

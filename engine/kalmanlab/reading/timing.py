@@ -140,13 +140,10 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
     """The first column of dates; else one named like time; else an even ramp with no name."""
     columns = [(name, column) for name, column in table.items() if name not in exclude]
     dated = [(name, column) for name, column in columns if column.dtype.kind in "mM"]
-    # The day on which a test began stands still, whatever its name.
-    ranks = [
-        (len(dated) > 1 and column.nunique() < 2, not _TIME_NAME.match(str(name)))
-        for name, column in dated
-    ]
+    if len(dated) > 1:
+        dated.sort(key=lambda each: _rank(*each))
     if dated:
-        return dated[ranks.index(min(ranks))][0]
+        return dated[0][0]
     named = (
         name
         for name, column in columns
@@ -162,6 +159,11 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
         if name == table.columns[0] and re.fullmatch(r"column \d+", str(name)) and _is_ramp(column)
     )
     return next(chain(named, clocks, ramps), None)
+
+
+def _rank(name: object, dates: pd.Series) -> tuple[bool, ...]:
+    """The day on which a test began stands still, whatever its name. "Last changed" mostly does."""
+    return dates.nunique() < 2, not _TIME_NAME.match(str(name)), not keeps_moving(dates)
 
 
 def require_forwards(axis: TimeAxis, rows: int) -> None:

@@ -26,6 +26,8 @@ DAY = 86_400  # seconds
 
 _STALL = 3  # times the usual number of rows to a time
 _MOST_STALLED = 0.25  # of the rows. Rows that arrive at random, about one a tick, give a tenth
+_EVEN_TICKS = 0.75  # of a coarse clock's. The rest may span nights and outages
+_TICK_JITTER = 0.02  # of a tick, as when rows are stamped in batches
 _BRIEF_STALL = 10  # rows, as when a logger stamps a few buffered ones at once
 _LONG_STALLS, _LONE_STALL = 0.01, 0.1  # of the rows: in several longer ones, and in one, a fault
 _BLOCK = 2**14  # rows that are converted at once
@@ -94,15 +96,25 @@ def stalls(column: pd.Series) -> Rows | None:
             return None
         if stamps.kind == DATES[0] and not (stamps.times[known] % DAY).any():
             return np.zeros(len(column), np.intp)
+        if _ticks_unevenly(steps):
+            return None
     else:
         known = column.notna().to_numpy()
-        steps = np.diff(column.factorize()[0][known])
+        steps = np.diff(column.astype(str).factorize()[0][known])
         if 2 * np.count_nonzero(steps) < len(steps):
             return None
     runs = np.diff(np.flatnonzero(np.r_[True, steps != 0, True]))
     lengths = np.zeros(len(column), np.intp)
     lengths[known] = np.repeat(runs * (runs > _STALL * np.median(runs)), runs)
     return None if np.count_nonzero(lengths) > _MOST_STALLED * known.sum() else lengths
+
+
+def _ticks_unevenly(steps: Array) -> bool:
+    """A coarse clock moves by one amount. "Last changed" moves by however long a state lasted."""
+    ticks = steps[steps != 0]
+    if not 0 < _STALL * len(ticks) < len(steps):
+        return False
+    return bool(np.isclose(ticks, np.median(ticks), rtol=_TICK_JITTER).mean() < _EVEN_TICKS)
 
 
 def index_dates(table: pd.DataFrame) -> pd.Index | None:

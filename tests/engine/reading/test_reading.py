@@ -507,3 +507,14 @@ def test_a_counter_does_not_displace_dates_that_run_like_a_clock():
     table = CLEAN.rename(columns={"time": "created"})
     table = read(table.assign(uptime=1.1e9 + 3e5 * np.arange(len(table))).to_csv(index=False))
     assert (table.attrs["time"], table["uptime"].iloc[0]) == ("created", 1.1e9)
+
+
+def test_a_unix_time_is_the_clock_beside_the_times_of_arrival():
+    table = CLEAN.assign(time=TIMES.as_unit("s").asi8, received=TIMES + pd.Timedelta("2s"))
+    assert read(table.to_csv(index=False)).attrs["time"] == "time"
+
+
+def test_of_two_columns_of_dates_the_one_that_keeps_moving_is_the_clock():
+    table = CLEAN.rename(columns={"time": "logged"})
+    table.insert(0, "changed", TIMES[np.arange(len(TIMES)) // 3 * 3])
+    assert read(table.to_csv(index=False)).attrs["time"] == "logged"

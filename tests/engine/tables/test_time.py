@@ -275,6 +275,7 @@ def last_motion(table):
         ("last_motion", last_motion),
         ("time of motion", lambda t: last_motion(t).astype(str)),
         ("time empty", lambda t: last_motion(t.assign(occupancy=1 - t["occupancy"])).astype(str)),
+        ("last_changed", lambda t: t["time"].where(t["occupancy"].diff() != 0).ffill()),
         ("minutes empty", lambda t: 5 * (1 - t["occupancy"]).cumsum()),
     ],
 )
@@ -325,6 +326,9 @@ HONEST_CLOCKS = {
         t.iloc[0]
         + pd.to_timedelta(np.random.default_rng(0).exponential(size=len(t)).cumsum() // 1, "s")
     ),
+    "hours": lambda t: t.dt.floor("h"),
+    "batches": lambda t: t.dt.ceil("h") + pd.to_timedelta(t.dt.ceil("h").dt.hour % 7, "s"),
+    "frozen for a working day": lambda t: t.mask((t.index >= 108) & (t.index < 190)).ffill(),
     "times of day": lambda t: t.dt.strftime("%H:%M"),
     "text with blanks": lambda t: t.dt.strftime("%d/%m/%Y %H:%M").mask(np.arange(len(t)) % 90 < 9),
 }
@@ -376,7 +380,24 @@ def test_shuffled_training_rows_are_named(earlier, roles, seed):
 def test_rows_that_only_swap_places_are_fitted_with_a_warning(earlier, roles):
     swapped = earlier.iloc[np.arange(600) + np.tile([1, -1, 0], 200)]
     with pytest.warns(kl.DataWarning, match="many rows have swapped places"):
-        assert kl.fit_table(swapped, **roles).time == "time"
+        policy = kl.fit_table(swapped, **roles)
+    assert (policy.time, policy.dt) == ("time", 300)
+
+
+def test_dates_in_text_are_no_telltale_once_the_reader_has_joined_the_times(earlier, roles):
+    times = earlier["time"][:900].dt
+    text = earlier[:900].assign(time=times.strftime("%H:%M:%S"))
+    text.insert(0, "date", times.strftime("%d.%m.%Y"))
+    policy = kl.fit_table(text, **roles)
+    joined = kl.read_table(text.to_csv(index=False).encode(), dayfirst=True)
+    assert policy.apply(joined)["date"].tolist() == earlier["time"][:900].tolist()
+
+
+def test_a_lost_time_is_reported_though_only_a_telltale_is_left(later, roles):
+    table = later[:600].assign(seen=last_motion(later), time_info=[{"a": 1}] * 600)
+    policy = kl.fit_table(table, **roles)
+    with pytest.warns(kl.DataWarning, match="'seen' looks like time"):
+        assert list(policy.apply(table.drop(columns="time"))) == ["temperature"]
 
 
 def test_stacked_logs_are_named_and_every_row_is_published(earlier, later, roles):

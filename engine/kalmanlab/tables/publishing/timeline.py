@@ -71,6 +71,8 @@ def find_timeline(
     if time is None and index is None:
         time, safe = _stand_in(table, roles + trained.telltales, trained.dt)
         safe = safe and before.kind != NO_TIMES
+        if time is None and trained.column is not None:  # Its loss is to be reported.
+            time = next((name for name in trained.telltales if name in table.columns), None)
     elif time is not None and time != trained.column and one_column(table, time).count() > 1:
         # It stood in before, perhaps in rows where it could not be told from a clock.
         safe = only_tells_time(table[time])

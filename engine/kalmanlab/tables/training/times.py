@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,13 @@ _SHARED = 0.1  # of the rows. If more have another's time, the times do not tell
 _SHUFFLED = (0.25, 0.75)  # the share of steps that go backwards. Mishaps give less, reversal more
 _FEWEST_STEPS = 20  # from which that share means anything
 _NEARBY = 10  # rows. Those that merely arrive out of turn leap less far
-_TELLING = 0.1  # of a secret's variance. One long fault of a clock seldom explains as much
+# Of a secret's variance. A clock that fails for one working day of five explains a fifth by chance.
+_TELLING, _TELLING_ONCE = 0.1, 0.5
+_BARE_DATE = re.compile(r"\s*\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\s*")
+_NO_TIMES_LEFT = (
+    "With no times, a job cannot tell for sure which rows it has sent. If that is a clock with "
+    "faults, train on rows where it runs."
+)
 _NEEDS_ORDER = "The promise holds only if they are in the order of time."
 _RECURS = (
     "The same period comes more than once. If the rows are copies, the promise is too sure. If "
@@ -55,13 +62,11 @@ def training_times(
         if table.index.dtype.kind in "iu" and _are_shuffled(table.index.to_numpy(float)):
             doubts.warn([f"By their index, the rows are shuffled. {_NEEDS_ORDER}"])
         return Timing(time, None, False, telltales), TimeAxis(), steps
-    if _are_shuffled(stamps.times):
-        lead = f"By {quoted(label)},"
-        if np.median(np.abs(np.diff(stamps.times.argsort(kind="stable")))) > _NEARBY:
-            raise InputError(f"{lead} the rows are shuffled; expected them sorted by time")
-        doubts.warn([f"{lead} many rows have swapped places. {_NEEDS_ORDER}"])
+    order = _unswapped(stamps.times, label) if _are_shuffled(stamps.times) else slice(None)
+    stamps = replace(stamps, times=stamps.times[order])
     # Dates keep more digits than their seconds do.
-    axis = time_axis(pd.DataFrame({label: stamps.times if stamps.text else times.array}), label)
+    exact = stamps.times if stamps.text else times.array[order]
+    axis = time_axis(pd.DataFrame({label: exact}), label)
     require_forwards(axis, len(table))
     timing = Timing(time, axis.dt, stamps.kind != NUMBERS, telltales)
     known = stamps.times[~np.isnan(stamps.times)]
@@ -78,6 +83,17 @@ def training_times(
     return timing, axis, steps
 
 
+def _unswapped(times: Array, label: Name | None) -> Rows:
+    """The order that gives the true steps, if rows only arrived out of turn."""
+    order, known = np.arange(len(times)), np.flatnonzero(~np.isnan(times))
+    order[known] = known[times[known].argsort(kind="stable")]
+    lead = f"By {quoted(label)},"
+    if np.median(np.abs(order - np.arange(len(times)))[known]) > _NEARBY:
+        raise InputError(f"{lead} the rows are shuffled; expected them sorted by time")
+    doubts.warn([f"{lead} many rows have swapped places. {_NEEDS_ORDER}"])
+    return order
+
+
 def _time_column(
     table: pd.DataFrame, roles: tuple[Name, ...], secrets: Array, notes: list[str]
 ) -> tuple[Name | None, tuple[Name, ...]]:
@@ -92,15 +108,23 @@ def _time_column(
     if (first := find_time_column(table, exclude=roles)) != time:
         note = f"{quoted(first)} does not run like a clock, so it is left out of the release."
         notes.append(note)
-        doubts.warn([note] * (time is None and index_dates(table) is None))
-    return time, tuple(dict.fromkeys(telltales))
+        doubts.warn([f"{note} {_NO_TIMES_LEFT}"] * (time is None and index_dates(table) is None))
+    # Bare dates in text tell nothing, and the reader gives their name to the joined times.
+    remembered = (n for n in telltales if not _BARE_DATE.fullmatch(str(table[n].iloc[0])))
+    return time, tuple(dict.fromkeys(remembered))
 
 
 def _may_tell(column: pd.Series, secrets: Array) -> bool:
     if (runs := stalls(column)) is None:
         return True
     silent = (runs > 0) | column.isna().to_numpy()
-    return any(share_explained(secret, silent) > _TELLING for secret in secrets.T)
+    episodes = silent * np.cumsum(~silent) + silent
+    longest = episodes == np.bincount(episodes, silent).argmax()
+    return any(
+        share_explained(secret, silent) > _TELLING_ONCE
+        or share_explained(secret[~longest], silent[~longest]) > _TELLING
+        for secret in secrets.T
+    )
 
 
 def _name_times_of_day(
