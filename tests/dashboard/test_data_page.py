@@ -625,8 +625,10 @@ def test_a_column_marked_hide_stays_so_in_a_new_design_and_in_the_next_file(sear
     page = DataPage(DataStudy())
     upload(page, "first.csv", NARROW)
     page.study.assign({"temperature": "private sensor", "light": "public"})
-    chosen = page.study.column_roles
+    chosen, page.study.hide = page.study.column_roles, 0.96
+    upload(page, "unrelated.csv", lag())
     upload(page, "wider.csv", ROOM)
+    assert page.study.hide == 0.96
     assert {n: role for n, role in page.study.column_roles.items() if role != "unused"} == chosen
     press(page._files.sources, "Office example")
     upload(page, "narrower.csv", NARROW.drop(columns="light"))
@@ -638,6 +640,26 @@ def test_a_column_marked_hide_stays_so_in_a_new_design_and_in_the_next_file(sear
     assert page.study.column_roles["temperature"] == "public"
     page._files.design_anew()
     assert page.study.column_roles["temperature"] == "private sensor"
+
+
+def test_a_hidden_column_is_not_published_as_the_next_files_time():
+    log = NARROW.assign(run_time=(5 + 0.4 * NARROW.occupancy).cumsum())
+    page = DataPage(DataStudy())
+    upload(page, "first.csv", log)
+    page.study.assign({"run_time": "private"})
+    upload(page, "second.csv", log.drop(columns="time"))
+    assert page.study.sampling["time"] == "run_time"
+    assert list(kl.read_table(page.study.released_csv())) == ["temperature"]
+    assert "run_time" in page.study.policy.private
+    for page.study.step in ("columns", "model"):
+        assert errors(page) == []
+
+
+def test_what_a_saved_policy_hid_stays_hidden_without_it():
+    roles = {"sensors": ["temperature", "light"], "public": "light", "private": "temperature"}
+    page = DataPage(DataStudy(table=NARROW, saved=kl.fit_table(NARROW[:400], **roles)))
+    press(page._files.unload, "Stop using the saved policy")
+    assert (page.study.saved, page.study.column_roles["temperature"]) == (None, "private sensor")
 
 
 def test_inputs_that_tell_too_much_are_named_and_a_button_lowers_the_share(no_rivals):

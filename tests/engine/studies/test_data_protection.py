@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
@@ -133,11 +134,17 @@ def test_a_verdict_that_depends_on_the_draw_says_so_and_is_a_caution(office):
         assert not (doubted and attacks.passed(study.verdict))
 
 
+def test_a_share_from_numpy_is_a_share(office):
+    study = office.copy()
+    study.hide = np.float64(0.99)
+    assert type(study.verdict.target) is float
+
+
 def test_of_two_secrets_the_one_that_was_not_tested_is_named(office):
     exposure = office.verdict.private["occupancy"]
     private = {"occupancy": exposure, "door": replace(exposure, varies=False)}
     audit = replace(office.verdict, private=private, target=exposure.release.best)
-    assert "shown a leak of 'door'." in privacy.audited(Mock(verdict=audit, saved_policy=None))
+    assert "shown a leak of 'door' above" in privacy.audited(Mock(verdict=audit, saved_policy=None))
 
 
 def test_the_trial_is_of_the_public_column_that_keeps_least(office):
@@ -248,7 +255,8 @@ def test_the_script_prints_its_figures_and_never_draws_twice(office, folder, cap
         (folder / name).write_text("in use")
     runpy.run_path("repeat.py")
     assert (folder / "released.csv").read_bytes() == first
-    assert {path.read_text() for path in folder.glob("*.json")} == {"in use"}
+    assert {(folder / name).read_text() for name in ("policy.json", "model.json")} == {"in use"}
+    assert (folder / "policy-2.json").read_bytes() == to_json(office.policy)
     printed = capsys.readouterr().out
     assert all(f"{name} exists" in printed for name in ("released.csv", "policy.json"))
 

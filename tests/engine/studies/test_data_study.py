@@ -352,11 +352,12 @@ def test_a_column_that_the_model_refuses_is_named(column, rows, value, message):
         _ = DataStudy(table=table).draft_validation
 
 
-def test_roles_carry_to_a_table_that_has_their_columns_and_hidden_ones_always_do():
+def test_roles_carry_to_a_table_with_mostly_the_same_columns_and_hidden_ones_always_do():
     roles = {"a": "public", "b": "private sensor", "c": "unused"}
     for columns, carried in [
         ("tabd", {"a": "public", "b": "private sensor", "d": "unused"}),
         ("tbd", {"b": "private sensor"}),
         ("tad", {}),
+        ("tac", {"a": "public", "c": "unused"}),
     ]:
         assert carried_roles(roles, pd.DataFrame(1.0, [0], [*columns]), "t") == carried

@@ -59,6 +59,16 @@ def test_the_verdict_is_that_of_the_median_draw_and_the_others_are_told(policy, 
         quick(policy, *blocks, draws=0)
 
 
+def test_no_secret_is_reported_below_its_own_median(earlier, roles):
+    blocks = earlier[:800], earlier[800:1400]
+    with kl.doubts.collected_doubts():
+        policy = kl.protect_table(blocks[0], **roles | {"private": ["occupancy", "co2"]}, hide=0.7)
+    audit = quick(policy, *blocks, draws=5)
+    assert audit.worst == np.median(audit.draws)
+    for exposure in audit.private.values():
+        assert np.median(exposure.draws) <= exposure.release.best <= max(exposure.draws)
+
+
 def test_a_release_without_noise_is_attacked_once(policy, earlier, later, monkeypatch):
     with kl.doubts.collected_doubts():
         nothing = policy.redesign(1)

@@ -12,7 +12,7 @@ from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import InputError
 from kalmanlab.reading.source import MAX_BYTES
 from kalmanlab.studies.data.findings import short
-from kalmanlab.studies.data.roles import carried_roles
+from kalmanlab.studies.data.roles import carried_roles, private_roles
 from kalmanlab.studies.data.sources import SAVED_BYTES, read_saved, read_upload
 from kalmanlab.studies.data.study import DataStudy
 from kalmanlab_dashboard.jobs import Step
@@ -45,6 +45,7 @@ class Files:
         self._study, self._on_removed = study, on_removed
         self._own: list[_Own] = []  # more than one only if a pin brought an earlier table back
         self._has_read = False
+        self._chosen = dict(study.roles or {})  # each column's latest role, in any of their tables
         self.reading = ReadingControls(self._read_again)
         self.upload = Upload(
             lambda name, contents: self._read(Reading(name, contents)),
@@ -63,6 +64,7 @@ class Files:
         for upload in (self.upload, self.upload_saved):
             upload.param.watch(self._show_complaint, "complaint")
         study.param.watch(self._set_aside, "table", precedence=1)
+        study.param.watch(lambda event: self._chosen.update(event.new or {}), "roles")
         study.param.watch(self._list_sources, ["table", "example", "saved"], precedence=2)
         self._list_sources()
 
@@ -137,10 +139,10 @@ class Files:
             self.upload.load(reading.name, lambda: self._read(change(reading)), lead)
 
     def _use(self, table: Any, reading: Reading) -> None:
-        """Another file with the same columns keeps every choice. Others keep `carried_roles`."""
+        """Another file with the same columns keeps every choice. Others keep roles, and `hide`."""
         study, last = self._study, self._study.table
-        aside = self._own[-1].choices.get("roles") if self._own else None
-        roles = (aside if last is None else study.roles) or {}
+        aside = self._own[-1].choices if self._own else {}
+        settings = aside if last is None else study.settings()
         self._drop_question()
         self._own = [_Own(table, reading)]
         alike = last is not None and last.dtypes.equals(table.dtypes)
@@ -150,7 +152,9 @@ class Files:
             study.table = table
         else:
             study.roles = None
-            study.reset(table=table, roles=carried_roles(roles, table, table.attrs["time"]) or None)
+            roles = carried_roles(self._chosen, table, table.attrs["time"])
+            share = {"hide": settings["hide"]} if settings else {}
+            study.reset(table=table, roles=roles or None, **share)
 
     def _read_saved(self, name: str, contents: bytes) -> Step:
         with collected_doubts() as doubts:
@@ -168,6 +172,14 @@ class Files:
         roles = self._study.column_roles | self._study.marked_private
         self._study.saved = None
         self._study.assign(roles)
+
+    def _unload(self) -> None:
+        """Back to the visitor's own roles, but what a saved policy hid stays hidden."""
+        study = self._study
+        hidden = private_roles(study.column_roles) if study.roles_are_fixed else {}
+        study.saved = None
+        if hidden and hidden.keys() - private_roles(study.column_roles).keys():
+            study.assign(hidden)
 
     def _choose_example(self, example: str) -> None:
         self.show_example(example=example, step=self._study.step)
@@ -203,7 +215,7 @@ class Files:
         self.sources.show(actions, pressed=pressed)
         self.reading.show(table.attrs if used and used.reading else None)
         kind = "policy" if isinstance(study.saved, Policy) else "model"
-        unload = {f"Stop using the saved {kind}": partial(study.update, saved=None)}
+        unload = {f"Stop using the saved {kind}": self._unload}
         self.unload.show({} if study.saved is None else unload)
 
 

@@ -82,6 +82,7 @@ class ReleaseStep(Step):
     def _make_plots(self) -> None:
         target = r"R^2(\text{hidden} \mid \text{release}, \text{inputs}) \le 1 - \text{share}"
         self.tradeoff = plot = Plot("What privacy costs", *_AXES, equation=target)
+        plot.x_range = (-0.03, None)  # from no leak, so that a large one looks large
         plot.rule("target", "x", PRIVATE)
         plot.line("all designs", PURPLE, width=1.5)
         plot.line("its range", PURPLE, width=3, label="")
@@ -125,7 +126,7 @@ class ReleaseStep(Step):
             return None
         most = math.floor(100 * highest) / 100
         lower = partial(self._study.update, hide=most)
-        return {self.hide_less: {f"Set the share to hide to {most:g}": lower}}
+        return {self.hide_less: {f"Settle for hiding {most:g}": lower}}
 
     def _trial(self, study: DataStudy) -> Frame:
         (released, cautions), name = study.trial_release, study.least_accurate

@@ -15,7 +15,14 @@ from kalmanlab.reading.codes import coding_note, with_states_coded
 from kalmanlab.reading.timing import require_forwards
 from kalmanlab.studies.base import Draw, Study, intermediate, kept, result
 from kalmanlab.studies.data.channels import naming_channels
-from kalmanlab.studies.data.roles import PRIVATE_ROLES, ROLES, guess_roles, roles_in, with_roles
+from kalmanlab.studies.data.roles import (
+    PRIVATE_ROLES,
+    ROLES,
+    guess_roles,
+    private_roles,
+    roles_in,
+    with_roles,
+)
 from kalmanlab.studies.data.sources import EXAMPLE_UNITS, drive_table
 from kalmanlab.studies.data.timeline import Timeline
 from kalmanlab.system import System
@@ -207,7 +214,10 @@ class DataAnalysis(Study):
     def _chosen_roles(self) -> dict[Any, str]:
         guessed = self._guessed_roles
         if self.table is not None:
-            return with_roles(guessed, self.roles or {})
+            roles, time = self.roles or {}, self.sampling["time"]
+            if time in roles and self.recording[time].dtype.kind in "fiu":  # marked in another log
+                guessed = guessed | {time: "unused"}
+            return with_roles(guessed, roles)
         by_digit = dict(zip("1234567", ROLES, strict=True))
         digits = zip(guessed, str(self.example_roles or ""), strict=False)
         return guessed | {name: by_digit.get(digit, "unused") for name, digit in digits}
@@ -215,8 +225,7 @@ class DataAnalysis(Study):
     @property
     def marked_private(self) -> dict[Any, str]:
         """The roles of the columns that the user chose to hide, whatever a saved policy does."""
-        chosen = self._chosen_roles if self.roles or self.example_roles else {}
-        return {name: role for name, role in chosen.items() if role in PRIVATE_ROLES}
+        return private_roles(self._chosen_roles) if self.roles or self.example_roles else {}
 
     @property
     def outputs(self) -> list[Any]:

@@ -12,6 +12,7 @@ from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival
 from kalmanlab.words import number, quoted
 
 _TIGHTEN = "Tighten the design."
+_TELLING = 0.5  # an R² from the inputs alone that deserves a caution, however lax the target
 _LONGER_SPAN = "train on a longer span"
 
 
@@ -41,7 +42,7 @@ def cautions(study: DataProtection) -> list[str]:
         figures += wording.on_draws(audit.draws, audit.target)
     for name, exposure in audit.private.items():
         figures += wording.on_attacker(quoted(name), exposure.release)
-        if exposure.inputs_alone and exposure.inputs_alone.best <= audit.target:
+        if exposure.inputs_alone and exposure.inputs_alone.best <= min(audit.target, _TELLING):
             figures += wording.on_inputs(quoted(name), exposure.inputs_alone, audit.target)
         figures += wording.on_clock(quoted(name), exposure, audit.target)
     for name, utility in audit.public.items():

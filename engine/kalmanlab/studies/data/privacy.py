@@ -51,10 +51,12 @@ def audited(study: DataProtection) -> str:
     whose = "the saved policy's" if _uses_saved_target(study) else "the"
     verdict = f"so {whose} target of {r_squared(audit.target)} is {_outcome(audit)}"
     if audit.meets_target and not audit.conclusive:
-        verdict = "but these rows could not have shown a leak, so they are no test"
-        if 0 < len(audit.untested) < len(audit.private):
-            names = listed([*map(quoted, audit.untested)])
-            verdict = f"but these rows could not have shown a leak of {names}"
+        some = 0 < len(audit.untested) < len(audit.private)
+        of = f" of {listed([*map(quoted, audit.untested)])}" * some
+        verdict = (
+            f"but these rows could not have shown a leak{of} above {whose} target of "
+            f"{r_squared(audit.target)}, so they are no test"
+        )
     routine = ""
     if (clock := exposure.clock_alone or 0) > max(audit.target, audit.worst):
         routine = f" The clock alone gives {r_squared(clock)}, which no release can hide."

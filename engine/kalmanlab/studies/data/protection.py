@@ -107,7 +107,7 @@ class DataProtection(DataResponses):
     @property
     def target(self) -> float:
         """The highest R² that an attack should reach. Tightening leaves it as it is."""
-        return round(1.0 - (self.hide if self.adjustable else self.saved.hide), 12)
+        return round(1.0 - float(self.hide if self.adjustable else self.saved.hide), 12)
 
     @result
     def tightening(self) -> Tightening | None:

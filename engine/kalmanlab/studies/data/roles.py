@@ -67,15 +67,21 @@ def with_roles(roles: dict[Any, str], changes: Mapping[Any, str]) -> dict[Any, s
 
 
 def carried_roles(roles: Mapping[Any, str], table: pd.DataFrame, time: Any) -> dict[Any, str]:
-    """What holds for this table, of the roles that were chosen for another.
+    """What holds for this table, of the roles that were chosen for others.
 
-    All of them do if it has every column that was in use. A column that was hidden always stays so.
+    All of them do if they cover half of its columns. A hidden column always stays so, even if this
+    table would take it for its time.
     """
     numeric = _numeric(table, time)
-    used = {name: role for name, role in roles.items() if role != "unused"}
-    if used and used.keys() <= {*numeric}:
-        return dict.fromkeys(numeric, "unused") | used
-    return {name: role for name, role in used.items() if role in PRIVATE_ROLES and name in numeric}
+    hidden = private_roles({name: roles.get(name, "") for name in _numeric(table, None)})
+    if sum(name in roles for name in numeric) >= max(2, len(numeric) / 2):
+        return {name: roles.get(name, "unused") for name in numeric} | hidden
+    return hidden
+
+
+def private_roles(roles: Mapping[Any, str]) -> dict[Any, str]:
+    """Those of the columns to hide."""
+    return {name: role for name, role in roles.items() if role in PRIVATE_ROLES}
 
 
 def _numeric(table: pd.DataFrame, time: Any) -> list[Any]:

@@ -14,11 +14,12 @@ from kalmanlab.studies import DataStudy
 _SAVE = '''
 def save(result, name):
     """A file of this name may be in use, so it is never replaced."""
-    if Path(name).exists():
-        print(f"{name} exists, and was left as it is. Move it away to save this run's.")
-    else:
-        kl.save(result, name)
-        print(f"Wrote {name}")
+    free, copies = name, 1
+    while Path(free).exists():
+        copies += 1
+        free = name.replace(".json", f"-{copies}.json")
+    kl.save(result, free)
+    print(f"Wrote {free}" if free == name else f"{name} exists: this run's is {free}")
 
 '''
 
@@ -156,13 +157,13 @@ def _protecting(study: DataProtection) -> Iterator[str]:
     if tightens:
         yield f"tightening = kl.tighten_policy({blocks})"
         yield "policy = replace(tightening.policy, hide=policy.hide)  # the target stays yours"
-    if saved is None:
-        yield 'save(policy, "policy.json")'
-    elif redesigns or tightens:
-        yield 'save(policy, "changed-policy.json")'
     yield _PROMISE
     if tightens:
         yield "print(tightening)"
     elif saved is None or {*saved.columns} <= {*study.recording.columns}:
         yield f"print(kl.audit_table({blocks}))"
+    if saved is None:
+        yield 'save(policy, "policy.json")'
+    elif redesigns or tightens:
+        yield 'save(policy, "changed-policy.json")'
     yield _PUBLISH

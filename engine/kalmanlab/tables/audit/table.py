@@ -206,7 +206,7 @@ class Auditor:
             name: Utility(policy.promised_public[name], e.r_squared, e, policy.public_range[name])
             for name, e in self._errors(released[1]).items()
         }
-        target, rows = round(1 - hide, 12), len(released[1])
+        target, rows = round(1 - float(hide), 12), len(released[1])
         notes = (*self._notes, *on_faults(faults))
         audit = TableAudit(
             target, private, public, rows, self._overlap(), fallback, (), notes, unread
@@ -238,7 +238,7 @@ class Auditor:
             if set(self._policy.public) <= set(self._policy.sensors):
                 # Whoever has all the sensors may ignore the others.
                 pairs = zip(sensors, public, strict=True)
-                sensors = [max(pair, key=lambda each: each.best) for pair in pairs]
+                sensors = [max(pair, key=_r2) for pair in pairs]
             alone = [
                 clock_alone(secret, self._clock, self._share(stage(progress, 0.9, 1), k))
                 for k, secret in enumerate(self._secrets.values())
@@ -260,13 +260,15 @@ class Auditor:
                 noiseless = k > 0 and all(map(np.array_equal, releases[0], releases[k]))
                 attacks.append(attacks[0] if noiseless else self._attacks(releases[k], part))
             leaks = np.array([[each.best for each in draw] for draw in attacks])
-            median = np.argsort(leaks.max(axis=1), kind="stable")[self._draws // 2]
+            median, *own = np.argsort([leaks.max(axis=1), *leaks.T])[:, self._draws // 2]
+            # That draw may have been lucky for a lesser secret.
+            reported = [max(attacks[median][k], attacks[d][k], key=_r2) for k, d in enumerate(own)]
             # Faults are those of the readings, so every draw has the same.
             faults = tables[1].attrs.get("faults", [])
             fallback = _share_with(("fallback",), tables[1])
             unread = max(_share_with(UNREAD, table) for table in tables)
             self._trials[policy] = _Trial(
-                releases[median], attacks[median], leaks, faults, fallback, unread
+                releases[median], reported, leaks, faults, fallback, unread
             )
         return self._trials[policy]
 
@@ -283,7 +285,7 @@ class Auditor:
                 self._inputs_alone[name] = replace(found, attacker=found.attacker + _ON_INPUTS)
             both = attack(secret, evidence, trees=trees, progress=part)
             # Whoever has the inputs may ignore the rest.
-            attacks.append(max(both, self._inputs_alone.get(name, both), key=lambda a: a.best))
+            attacks.append(max(both, self._inputs_alone.get(name, both), key=_r2))
         return attacks
 
     def _share(self, progress: Progress | None, k: int) -> Progress:
@@ -308,6 +310,10 @@ class Auditor:
             # Without times, only long runs of rows that keep changing identify a stretch.
             marks = [_runs(each.to_numpy()) for each in marks]
         return bool(np.isin(marks[1], marks[0]).sum() > _OVERLAP * len(marks[1]))
+
+
+def _r2(found: Attack) -> float:
+    return found.best
 
 
 def _share_with(kinds: tuple[str, ...], release: pd.DataFrame) -> float:
