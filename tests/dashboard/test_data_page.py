@@ -655,10 +655,14 @@ def test_a_hidden_column_is_not_published_as_the_next_files_time():
         assert errors(page) == []
 
 
-def test_what_a_saved_policy_hid_stays_hidden_without_it():
-    roles = {"sensors": ["temperature", "light"], "public": "light", "private": "temperature"}
-    page = DataPage(DataStudy(table=NARROW, saved=kl.fit_table(NARROW[:400], **roles)))
+@pytest.mark.parametrize("absent", [[], ["co2"], ["temperature"]])
+def test_what_a_saved_policy_hid_stays_hidden_without_it(absent):
+    roles = {"sensors": ["temperature", "co2"], "public": "co2", "private": "temperature"}
+    page = DataPage(DataStudy(saved=kl.fit_table(ROOM[:400], **roles)))
+    upload(page, "first.csv", ROOM.drop(columns=absent))
     press(page._files.unload, "Stop using the saved policy")
+    assert page.study.column_roles.get("temperature") in ("private sensor", None)
+    upload(page, "second.csv", NARROW)
     assert (page.study.saved, page.study.column_roles["temperature"]) == (None, "private sensor")
 
 

@@ -21,13 +21,14 @@ NUMBERS, DATES = KINDS = ("numbers", "dates")  # that a caller may know a column
 
 # The years 2000 to 2049, in seconds since 1970 and in a spreadsheet's days.
 _EPOCH_SECONDS, _SERIAL_DAYS = (946_684_800, 2_524_608_000), (36_526, 54_789)
-_YEAR = 365 * 86_400  # seconds. Two clocks of one log differ by far less
 _EPOCH_UNITS = {
     "seconds": (1.0, "s|secs?|seconds?"),
     "milliseconds": (1e-3, "ms|msec|millis\\w*"),
     "microseconds": (1e-6, "[uµ]s|usec|micros\\w*"),
     "nanoseconds": (1e-9, "ns|nanos\\w*"),
 }
+# Two clocks of one log differ by a time zone and a delay, and both have a value in most rows.
+_MOST_APART, _AS_COMPLETE = 2 * 86_400, 0.9
 # In seconds. As fractions of a day, none is a step that a clock in seconds would have.
 _CLOCK_STEPS = [n * unit for n in (1, 2, 3, 5, 6, 10, 15, 20, 30) for unit in (1, 60)]
 _CLOCK_STEPS += [3600, 5400, 7200, 10_800, 14_400]
@@ -73,10 +74,11 @@ def assemble_times(
 
 
 def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:
-    """Whether a running clock shows that these numbers are a counter, and no Unix time."""
+    """Whether a running clock shows that these numbers are not the rows' own Unix time."""
     if not keeps_moving(dates):
         return False
-    return bool(abs(dates.median().timestamp() - counts.median() * _EPOCH_UNITS[unit][0]) > _YEAR)
+    apart = abs(dates.median().timestamp() - counts.median() * _EPOCH_UNITS[unit][0])
+    return bool(apart > _MOST_APART or counts.count() < _AS_COMPLETE * dates.count())
 
 
 def _as_known_dates(column: pd.Series, name: str, notes: list[str]) -> pd.Series:

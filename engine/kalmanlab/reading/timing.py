@@ -30,6 +30,7 @@ _TIME_IN_NAME = re.compile(rf"((?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:{_TIME_WORD
 _TIME_OF_DAY = re.compile(r"\s*\d\d?:\d\d(:\d\d(\.\d+)?)?\s*")
 _LONGEST_USUAL_STEP = 1.5
 _RARE = 0.02  # of the steps: a length that is rarer belongs to a row off the grid, not to the clock
+_SELDOM = 0.1  # of the most distinct dates that any column has. A clock to the minute has more
 _SAMPLED_STEPS = 100_000
 
 
@@ -140,10 +141,8 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
     """The first column of dates; else one named like time; else an even ramp with no name."""
     columns = [(name, column) for name, column in table.items() if name not in exclude]
     dated = [(name, column) for name, column in columns if column.dtype.kind in "mM"]
-    if len(dated) > 1:
-        dated.sort(key=lambda each: _rank(*each))
     if dated:
-        return dated[0][0]
+        return dated[0][0] if len(dated) == 1 else _likeliest_clock(dated)
     named = (
         name
         for name, column in columns
@@ -161,9 +160,14 @@ def find_time_column(table: pd.DataFrame, *, exclude: Collection[Name] = ()) -> 
     return next(chain(named, clocks, ramps), None)
 
 
-def _rank(name: object, dates: pd.Series) -> tuple[bool, ...]:
-    """The day on which a test began stands still, whatever its name. "Last changed" mostly does."""
-    return dates.nunique() < 2, not _TIME_NAME.match(str(name)), not keeps_moving(dates)
+def _likeliest_clock(dated: list[tuple[Name, pd.Series]]) -> Name:
+    """The day on which a test began stands still, whatever its name. Events come seldom."""
+    counts = [column.nunique() for _, column in dated]
+    ranks = [
+        (count < 2, not _TIME_NAME.match(str(name)), count < _SELDOM * max(counts))
+        for (name, _), count in zip(dated, counts, strict=True)
+    ]
+    return dated[ranks.index(min(ranks))][0]
 
 
 def require_forwards(axis: TimeAxis, rows: int) -> None:

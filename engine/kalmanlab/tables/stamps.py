@@ -44,6 +44,11 @@ class Stamps:
     times: Array
     text: bool = False  # whether they had to be parsed
 
+    @property
+    def are_days(self) -> bool:
+        """Whether they are bare dates."""
+        return self.kind == DATES[0] and not np.nan_to_num(self.times % DAY).any()
+
 
 def read_stamps(column: pd.Series | pd.Index) -> Stamps | None:
     """None if the column only labels its rows. Text is read year first, as no other is certain."""
@@ -94,9 +99,9 @@ def stalls(column: pd.Series) -> Rows | None:
         steps = np.diff(stamps.times[known])
         if stamps.kind == NUMBERS and 2 * abs(steps.sum()) <= np.abs(steps).sum():
             return None
-        if stamps.kind == DATES[0] and not (stamps.times[known] % DAY).any():
+        if stamps.are_days:
             return np.zeros(len(column), np.intp)
-        if _ticks_unevenly(steps):
+        if _ticks_unevenly(steps, len(column)):
             return None
     else:
         known = column.notna().to_numpy()
@@ -109,10 +114,10 @@ def stalls(column: pd.Series) -> Rows | None:
     return None if np.count_nonzero(lengths) > _MOST_STALLED * known.sum() else lengths
 
 
-def _ticks_unevenly(steps: Array) -> bool:
+def _ticks_unevenly(steps: Array, rows: int) -> bool:
     """A coarse clock moves by one amount. "Last changed" moves by however long a state lasted."""
     ticks = steps[steps != 0]
-    if not 0 < _STALL * len(ticks) < len(steps):
+    if not 0 < _BRIEF_STALL * len(ticks) < rows:
         return False
     return bool(np.isclose(ticks, np.median(ticks), rtol=_TICK_JITTER).mean() < _EVEN_TICKS)
 

@@ -514,7 +514,16 @@ def test_a_unix_time_is_the_clock_beside_the_times_of_arrival():
     assert read(table.to_csv(index=False)).attrs["time"] == "time"
 
 
-def test_of_two_columns_of_dates_the_one_that_keeps_moving_is_the_clock():
-    table = CLEAN.rename(columns={"time": "logged"})
-    table.insert(0, "changed", TIMES[np.arange(len(TIMES)) // 3 * 3])
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("changed", lambda t: t.dt.floor("h")),
+        ("opened", lambda t: t.where(t.index % 70 == 0)),
+        ("ts_gps", lambda t: t.astype("int64").where(t.index % 2 == 0)),
+        ("time_expires", lambda t: t.astype("int64") + 30 * 86_400),
+    ],
+)
+def test_no_lesser_column_of_times_displaces_a_running_clock(name, other):
+    times = pd.Series(pd.date_range("2024-01-20", periods=300, freq="min", unit="s"))
+    table = pd.DataFrame({name: other(times), "logged": times, "y": np.arange(300.0)})
     assert read(table.to_csv(index=False)).attrs["time"] == "logged"

@@ -353,11 +353,14 @@ def test_a_column_that_the_model_refuses_is_named(column, rows, value, message):
 
 
 def test_roles_carry_to_a_table_with_mostly_the_same_columns_and_hidden_ones_always_do():
-    roles = {"a": "public", "b": "private sensor", "c": "unused"}
+    roles = {"a": "public", "b": "private sensor", "c": "unused", "e": "unused"}
     for columns, carried in [
         ("tabd", {"a": "public", "b": "private sensor", "d": "unused"}),
         ("tbd", {"b": "private sensor"}),
         ("tad", {}),
+        ("tcde", {}),
+        ([*"tac", "occupancy"], {"a": "public", "c": "unused", "occupancy": "private"}),
         ("tac", {"a": "public", "c": "unused"}),
     ]:
-        assert carried_roles(roles, pd.DataFrame(1.0, [0], [*columns]), "t") == carried
+        table = pd.DataFrame(dict.fromkeys(columns, (1.0, 2.0)))
+        assert carried_roles(roles, table, "t") == carried

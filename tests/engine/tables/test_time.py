@@ -276,6 +276,7 @@ def last_motion(table):
         ("time of motion", lambda t: last_motion(t).astype(str)),
         ("time empty", lambda t: last_motion(t.assign(occupancy=1 - t["occupancy"])).astype(str)),
         ("last_changed", lambda t: t["time"].where(t["occupancy"].diff() != 0).ffill()),
+        ("door opened", lambda t: t["time"].where(t["occupancy"].diff() != 0)),
         ("minutes empty", lambda t: 5 * (1 - t["occupancy"]).cumsum()),
     ],
 )
@@ -316,6 +317,20 @@ def test_a_time_that_stops_only_for_a_rare_secret_is_left_out(later, roles, rare
         assert kl.fit_table(table, **roles).time is None
 
 
+def test_a_time_that_moves_only_with_a_restless_secret_is_left_out(later, roles):
+    state = np.repeat(np.arange(200) % 2, np.random.default_rng(0).integers(3, 6, 200))[:600]
+    table = later[:600].assign(occupancy=state)
+    table["time"] = table["time"].where(table["occupancy"].diff() != 0).ffill()
+    with pytest.warns(kl.DataWarning, match="'time' does not run like a clock"):
+        assert kl.fit_table(table, **roles).time is None
+
+
+def test_the_time_of_a_reading_that_is_polled_thrice_is_kept(earlier):
+    table = earlier[:300].loc[np.repeat(np.arange(300), 3)].reset_index(drop=True)
+    policy = kl.fit_table(table, sensors="temperature", public="temperature", private="co2")
+    assert policy.time == "time"
+
+
 def in_bursts(times):
     return times.mask(np.arange(len(times)) % 96 > 91).bfill().ffill()
 
@@ -328,6 +343,7 @@ HONEST_CLOCKS = {
     ),
     "hours": lambda t: t.dt.floor("h"),
     "batches": lambda t: t.dt.ceil("h") + pd.to_timedelta(t.dt.ceil("h").dt.hour % 7, "s"),
+    "uneven batches": lambda t: t.where(np.isin(np.arange(len(t)) % 15, [0, 4, 10])).ffill(),
     "frozen for a working day": lambda t: t.mask((t.index >= 108) & (t.index < 190)).ffill(),
     "times of day": lambda t: t.dt.strftime("%H:%M"),
     "text with blanks": lambda t: t.dt.strftime("%d/%m/%Y %H:%M").mask(np.arange(len(t)) % 90 < 9),

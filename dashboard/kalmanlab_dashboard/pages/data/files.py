@@ -12,7 +12,7 @@ from kalmanlab.doubts import collected_doubts
 from kalmanlab.errors import InputError
 from kalmanlab.reading.source import MAX_BYTES
 from kalmanlab.studies.data.findings import short
-from kalmanlab.studies.data.roles import carried_roles, private_roles
+from kalmanlab.studies.data.roles import carried_roles, private_roles, roles_in
 from kalmanlab.studies.data.sources import SAVED_BYTES, read_saved, read_upload
 from kalmanlab.studies.data.study import DataStudy
 from kalmanlab_dashboard.jobs import Step
@@ -139,7 +139,7 @@ class Files:
             self.upload.load(reading.name, lambda: self._read(change(reading)), lead)
 
     def _use(self, table: Any, reading: Reading) -> None:
-        """Another file with the same columns keeps every choice. Others keep roles, and `hide`."""
+        """Another file with the same columns keeps every choice. Others keep what is safe to."""
         study, last = self._study, self._study.table
         aside = self._own[-1].choices if self._own else {}
         settings = aside if last is None else study.settings()
@@ -148,13 +148,13 @@ class Files:
         alike = last is not None and last.dtypes.equals(table.dtypes)
         keeps_choices = alike and study.sampling["time"] == table.attrs["time"]
         study.update(step="file")  # first, so that no later step starts on the new table
+        roles = carried_roles(self._chosen, table, table.attrs["time"]) or None
         if keeps_choices:
-            study.table = table
+            study.update(table=table, roles=study.roles or roles)
         else:
+            stricter = settings.get("hide", 0) > study.param.hide.default
             study.roles = None
-            roles = carried_roles(self._chosen, table, table.attrs["time"])
-            share = {"hide": settings["hide"]} if settings else {}
-            study.reset(table=table, roles=roles or None, **share)
+            study.reset(table=table, roles=roles, **{"hide": settings["hide"]} if stricter else {})
 
     def _read_saved(self, name: str, contents: bytes) -> Step:
         with collected_doubts() as doubts:
@@ -169,17 +169,20 @@ class Files:
 
     def design_anew(self) -> None:
         """Stop using the saved policy, and start from its roles. What was marked Hide stays so."""
-        roles = self._study.column_roles | self._study.marked_private
-        self._study.saved = None
-        self._study.assign(roles)
+        study = self._study
+        roles = study.column_roles | study.marked_private if study.roles_are_fixed else {}
+        self._unload()
+        study.assign(roles)
 
     def _unload(self) -> None:
         """Back to the visitor's own roles, but what a saved policy hid stays hidden."""
-        study = self._study
-        hidden = private_roles(study.column_roles) if study.roles_are_fixed else {}
+        study, policy = self._study, self._study.saved_policy
+        hidden = {} if policy is None else private_roles(roles_in(policy))
+        self._chosen |= hidden
         study.saved = None
-        if hidden and hidden.keys() - private_roles(study.column_roles).keys():
-            study.assign(hidden)
+        exposed = study.column_roles.keys() - private_roles(study.column_roles).keys()
+        if marks := {name: role for name, role in hidden.items() if name in exposed}:
+            study.assign(marks)
 
     def _choose_example(self, example: str) -> None:
         self.show_example(example=example, step=self._study.step)

@@ -69,14 +69,16 @@ def with_roles(roles: dict[Any, str], changes: Mapping[Any, str]) -> dict[Any, s
 def carried_roles(roles: Mapping[Any, str], table: pd.DataFrame, time: Any) -> dict[Any, str]:
     """What holds for this table, of the roles that were chosen for others.
 
-    All of them do if they cover half of its columns. A hidden column always stays so, even if this
-    table would take it for its time.
+    All of them do if they cover half of its columns, and use one. A hidden column always stays so,
+    even if this table would take it for its time.
     """
     numeric = _numeric(table, time)
     hidden = private_roles({name: roles.get(name, "") for name in _numeric(table, None)})
-    if sum(name in roles for name in numeric) >= max(2, len(numeric) / 2):
-        return {name: roles.get(name, "unused") for name in numeric} | hidden
-    return hidden
+    known = {name: roles[name] for name in numeric if name in roles}
+    if len(known) < max(2, len(numeric) / 2) or {*known.values()} == {"unused"}:
+        return hidden
+    sensitive = private_roles(guess_roles(table, time))
+    return dict.fromkeys(numeric, "unused") | sensitive | known | hidden
 
 
 def private_roles(roles: Mapping[Any, str]) -> dict[Any, str]:

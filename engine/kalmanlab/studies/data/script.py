@@ -157,13 +157,13 @@ def _protecting(study: DataProtection) -> Iterator[str]:
     if tightens:
         yield f"tightening = kl.tighten_policy({blocks})"
         yield "policy = replace(tightening.policy, hide=policy.hide)  # the target stays yours"
+    if saved is None:
+        yield 'save(policy, "policy.json")'
+    elif redesigns or tightens:
+        yield 'save(policy, "changed-policy.json")'
     yield _PROMISE
     if tightens:
         yield "print(tightening)"
     elif saved is None or {*saved.columns} <= {*study.recording.columns}:
         yield f"print(kl.audit_table({blocks}))"
-    if saved is None:
-        yield 'save(policy, "policy.json")'
-    elif redesigns or tightens:
-        yield 'save(policy, "changed-policy.json")'
     yield _PUBLISH

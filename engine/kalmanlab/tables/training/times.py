@@ -22,6 +22,7 @@ from kalmanlab.reading.timing import (
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import LONGEST_GAP
 from kalmanlab.tables.publishing.timeline import Timing
+from kalmanlab.tables.series import forward_filled
 from kalmanlab.tables.stamps import DAY, NUMBERS, holds_dates, index_dates, read_stamps, stalls
 from kalmanlab.tables.training.stuck import share_explained
 from kalmanlab.words import quoted
@@ -34,7 +35,8 @@ _SHUFFLED = (0.25, 0.75)  # the share of steps that go backwards. Mishaps give l
 _FEWEST_STEPS = 20  # from which that share means anything
 _NEARBY = 10  # rows. Those that merely arrive out of turn leap less far
 # Of a secret's variance. A clock that fails for one working day of five explains a fifth by chance.
-_TELLING, _TELLING_ONCE = 0.1, 0.5
+_TELLING, _DECISIVE = 0.1, 0.5
+_MOST_STATES = 12  # a secret with more levels may change at every new reading, as any clock does
 _BARE_DATE = re.compile(r"\s*\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\s*")
 _NO_TIMES_LEFT = (
     "With no times, a job cannot tell for sure which rows it has sent. If that is a clock with "
@@ -115,16 +117,26 @@ def _time_column(
 
 
 def _may_tell(column: pd.Series, secrets: Array) -> bool:
-    if (runs := stalls(column)) is None:
+    if (runs := stalls(column)) is None or _moves_with(column, secrets):
         return True
     silent = (runs > 0) | column.isna().to_numpy()
     episodes = silent * np.cumsum(~silent) + silent
     longest = episodes == np.bincount(episodes, silent).argmax()
     return any(
-        share_explained(secret, silent) > _TELLING_ONCE
+        share_explained(secret, silent) > _DECISIVE
         or share_explained(secret[~longest], silent[~longest]) > _TELLING
         for secret in secrets.T
     )
+
+
+def _moves_with(column: pd.Series, secrets: Array) -> bool:
+    """Whether it moves when a secret changes its state, and mostly stands still."""
+    if (stamps := read_stamps(column)) is None or stamps.are_days:
+        return False
+    moves = np.diff(forward_filled(stamps.times[:, None])[:, 0]) != 0
+    states = (each for each in secrets.T if len(np.unique(each)) <= _MOST_STATES)
+    changes = (np.abs(np.sign(np.diff(each))) for each in states)
+    return bool(moves.mean() < 0.5) and any(share_explained(c, moves) > _DECISIVE for c in changes)
 
 
 def _name_times_of_day(
