@@ -1,8 +1,11 @@
 import os
+import sys
+from contextlib import contextmanager
 
 import pytest
 
 import driver
+from support import ROOT
 
 
 # Not for the whole session: Playwright keeps an event loop running, which other tests would see.
@@ -35,3 +38,21 @@ def visit(browser, server):
         visitor.context.close()
     assert [problem for visitor in visitors for problem in visitor.problems] == []
     assert "Traceback" not in server.log()[logged:], server.log()[logged:]
+
+
+@pytest.fixture
+def held(visit, tmp_path):
+    """A visitor with a server of its own, and a context in which its slow work cannot finish."""
+    hold = tmp_path / "hold"
+
+    @contextmanager
+    def holding():
+        hold.touch()
+        yield
+        hold.unlink()
+
+    with driver.serve(command=(sys.executable, ROOT / "tests/held_server.py", hold)) as server:
+        visitor = visit(server.url)
+        yield visitor, holding
+        visitor.context.close()  # or it would report the server's going as an error
+        assert "Traceback" not in server.log(), server.log()

@@ -166,14 +166,16 @@ def test_a_stranger_sees_no_upload_and_a_saved_policy_serves_a_later_file(visit)
     assert len(stranger.plots()["Poles"]["model"]["x"]) == 1
 
 
-def test_the_search_can_be_cancelled_and_then_the_slider_needs_no_other(visit):
-    visitor = visit().open("data", example="drive")
+def test_the_search_can_be_cancelled_and_then_the_slider_needs_no_other(held):
+    visitor, holding = held
+    visitor.open("data", example="drive")
     send(visitor, "room.csv", kl.table_to_csv(kl.example_table(days=10).drop(columns="co2")))
     see(visitor, "room.csv has 2,880 rows")
     visitor.wait_until_drawn()
-    visitor.page.get_by_role("tab", name="Downloads").click()
-    visitor.click("Cancel")
-    see(visitor, "Cancelled")
+    with holding():
+        visitor.page.get_by_role("tab", name="Downloads").click()
+        visitor.click("Cancel")
+        see(visitor, "Cancelled")
     assert visitor.reading().startswith("No release has been designed yet")
     expect(visitor.page.get_by_role("button", name="Download the released CSV")).to_be_hidden()
     visitor.page.get_by_role("tab", name="Publish it").click()

@@ -8,7 +8,6 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from driver import PATIENCE_MS
-from kalmanlab.studies import MixturesStudy
 
 PUBLIC = "Public variance: lower is better"
 
@@ -118,20 +117,18 @@ def test_a_pin_has_a_name_and_a_sentence_and_comes_with_the_link(visit):
     assert receiver.reading() == sentence
 
 
-def test_after_cancel_the_old_results_are_marked_and_can_be_computed_again(visit):
-    visitor = visit().open("mixtures")
-    sentence, most = visitor.reading(), MixturesStudy.param.trajectories.bounds[1]
-    # The slowest job that any page has, so that there is time to cancel it.
-    visitor.page.get_by_role("tab", name="Compare methods").click()
-    visitor.type("trajectories", most)
-    visitor.type("K, systems", MixturesStudy.param.components.bounds[1])
-    visitor.click("Cancel")
-    expect(visitor.shown(".status .error")).to_contain_text("Cancelled", timeout=PATIENCE_MS)
-    expect(visitor.shown(".plot.stale").first).to_be_visible()
-    assert visitor.reading() != sentence or visitor.shown(".stale .reading").count()
-    visitor.click("Compute again")
-    visitor.shown("[aria-busy=true] .working").wait_for()
-    visitor.view("How many?")
+def test_after_cancel_the_old_results_are_marked_and_can_be_computed_again(held):
+    visitor, holding = held
+    sentence = visitor.open("mixtures").reading()
+    with holding():
+        visitor.page.get_by_role("tab", name="Compare methods").click()
+        visitor.click("Cancel")
+        expect(visitor.shown(".status .error")).to_contain_text("Cancelled", timeout=PATIENCE_MS)
+        expect(visitor.shown(".plot.stale").first).to_be_visible()
+        assert visitor.reading() != sentence or visitor.shown(".stale .reading").count()
+        visitor.click("Compute again")
+        visitor.shown("[aria-busy=true] .working").wait_for()
+        visitor.view("How many?")
     expect(visitor.shown(".reading")).to_contain_text("noise", timeout=PATIENCE_MS)
     visitor.wait_until_drawn()
     assert (visitor.messages(), visitor.shown(".stale").count()) == ("", 0)
