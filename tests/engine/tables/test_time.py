@@ -437,3 +437,20 @@ def test_an_audit_of_rows_out_of_order_is_inconclusive(policy, earlier, later, b
     audit = kl.audit_table(policy, *blocks, rivals=False, seed=0)
     assert (audit.unread, audit.conclusive) == (pytest.approx(2 / 3), False)
     assert "Sort the rows" in audit.verdicts[0]
+
+
+@pytest.mark.parametrize("publish", [kl.Policy.apply, lambda policy, t: policy.stream().send(t)])
+@pytest.mark.parametrize(
+    ("times", "named"),
+    [
+        (last_motion, True),
+        (lambda t: t["time"].where(t["occupancy"] > 0), True),
+        (lambda t: t["time"].where(t["occupancy"].diff() != 0), True),
+        (lambda t: t["time"].mask(t.index % 50 == 9).ffill(), False),
+    ],
+)
+def test_format_1_says_if_its_time_column_may_tell_a_secret(format_1, later, publish, times, named):
+    with pytest.warns(kl.DataWarning) as caught:
+        released = publish(format_1, later.assign(time=times(later)))
+    for said in ([str(each.message) for each in caught], released.attrs["warnings"]):
+        assert any("may give a private column away" in each for each in said) == named

@@ -213,6 +213,8 @@ class Publisher:
         released = pd.DataFrame(published, index, list(pipeline.public), copy=False)
         if time is not None:
             released.insert(0, time, table[time].array[first:].copy())
+            if time == pipeline.timing.column:
+                cautions += pipeline.timing.doubt_column(faults, len(published))
         if not kept.all():
             released = released[kept]
         cautions += self._about(faults, len(released), whole)

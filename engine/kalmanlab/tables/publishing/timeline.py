@@ -12,6 +12,7 @@ from kalmanlab.errors import InputError
 from kalmanlab.reading.timing import find_time_column
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import Clock
+from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.stamps import (
     DATES,
     GLANCE,
@@ -28,6 +29,8 @@ from kalmanlab.words import quoted
 if TYPE_CHECKING:
     import pandas as pd
 
+_OFTEN, _MISHAP = 0.1, 2  # a share of the rows, and a number of them that any clock may get wrong
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -42,6 +45,16 @@ class Timing:
     def only_labels(self) -> bool:
         """Whether there were times, but no step could be had from them."""
         return self.dt is None and (self.column is not None or bool(self.dated))
+
+    def doubt_column(self, faults: Faults, rows: int) -> list[str]:
+        """Format 1 took any dates for the clock, even those of the last motion."""
+        stalled = faults.count("doubled", "no time") > max(_OFTEN * rows, _MISHAP)
+        if self.dated is not None or not stalled:
+            return []
+        return [
+            f"Column {quoted(self.column)} is published, but does not run like a clock, so it may "
+            "give a private column away. A policy of format 1 never checked that: fit it again."
+        ]
 
 
 @dataclass(frozen=True)
