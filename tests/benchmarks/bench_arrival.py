@@ -4,19 +4,16 @@ import asyncio
 import os
 import re
 import runpy
-import subprocess
-import tempfile
 import time
-from pathlib import Path
 
-from measure import print_table
+from measure import RELEASE, first_release, print_table
 from tornado.httpclient import AsyncHTTPClient
 
 from driver import serve
 from socket_visitor import SocketVisitor
 from support import ROOT
 
-RELEASE, VISITORS = "e3e938b", 30
+VISITORS = 30
 LINKS = {"The opening page": {}, "A teacher's link": {"beta": 100, "M": 5}}
 
 
@@ -49,13 +46,11 @@ def measure(tree, visitor_type, workers, query):
 
 if __name__ == "__main__":
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    with first_release() as folder:
         first_visitor = runpy.run_path(f"{folder}/tests/socket_visitor.py")["SocketVisitor"]
         for link, query in LINKS.items():
             for workers in (1, 2):
-                before = measure(Path(folder), first_visitor, workers, query)
+                before = measure(folder, first_visitor, workers, query)
                 now = measure(ROOT, SocketVisitor, workers, query)
                 rows.append((link, workers, now, before, before / now))
     header = ["Link", "Workers", "Seconds", f"On {RELEASE}", "Times sooner"]

@@ -1,9 +1,26 @@
 """Timing, memory and printing for the benchmark scripts."""
 
+import subprocess
+import tempfile
 import time
 import tracemalloc
+from contextlib import contextmanager
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
+
+from support import ROOT
+
+RELEASE = "e3e938b"
+
+
+@contextmanager
+def first_release():
+    """A folder with its files, for it to be the peer."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
 
 
 def best_time(function, *, repeats=3):
