@@ -11,16 +11,9 @@ Numba is slow to import, so import this module where it is used. model.py has th
 import math
 
 from kalmanlab.checks import Array
+from kalmanlab.compiling import compiled, entry_point, inlined
 from kalmanlab.kalman.model import LANES, ROUNDING, Model, Record, Work
-from kalmanlab.kalman.rows import (
-    add,
-    assign,
-    combine,
-    compiled,
-    entry_point,
-    inlined,
-    subtract_outer,
-)
+from kalmanlab.kalman.rows import add, assign, combine, subtract_outer
 
 # How a step ends, unless it gives the number of a channel that has no noise of its own.
 FINE, OVERFLOW = -1, -2

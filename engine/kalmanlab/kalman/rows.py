@@ -9,40 +9,16 @@ from `start` until it has passed `stop`, so a row needs that much room.
 Numba's cache watches kernel.py alone: touch that file after changing this one.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_jitable, register_model
+from numba.extending import intrinsic, models, register_model
 
 from kalmanlab.checks import Array
+from kalmanlab.compiling import inlined
 from kalmanlab.kalman.model import LANES
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Without its runtime, Numba counts no references, which would double the time of a small step.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-
-def compiled(function: Function) -> Function:
-    """Compile a function that only other compiled code calls."""
-    return register_jitable(**_OPTIONS)(function)
-
-
-def inlined(function: Function) -> Function:
-    """Like `compiled`, for a function so short that a call would cost as much."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
-
-
-def entry_point(function: Function) -> Function:
-    """Compile on the first call from Python, and keep the result on disk where that is possible."""
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        return numba.njit(nogil=True, **_OPTIONS)(function)
 
 
 class _Vector(types.Type):
