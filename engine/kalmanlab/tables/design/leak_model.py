@@ -38,9 +38,11 @@ _OFFSET = 0.08  # the share of each sensor's variance between blocks that is fea
 _DRIFT = 8.0  # how far their true levels may move over the seasons, in the same units
 _WANDER = 2.0  # and how far an unpublished sensor may stray in the time that the log spans
 _TAPER = 0.06  # of the rows, so that the jump from the last to the first is not taken for signal
-_STIFFNESS = 30.0  # of the penalty for exceeding a target, which holds it to within 2%
+_STIFFNESS = 30.0  # of the penalty for exceeding a target, which holds it to within a few percent
 # A long memory halves L-BFGS's steps, and the tolerance leaves about 1e-5 of R² unclaimed.
-_SOLVER = {"maxiter": 150, "maxcor": 25, "ftol": 1e-7}
+# Its first step can be a thousand times too long, which the default 20 tries do not mend.
+_SOLVER = {"maxiter": 150, "maxcor": 25, "ftol": 1e-7, "maxls": 60}
+_LEAST_SEEN = 1e-4  # of the public columns' variance, since a nuisance may be all of it
 _FAINT_NOISE = 0.02  # a deviation that costs next to no accuracy
 
 
@@ -77,9 +79,12 @@ class LeakModel:
         self._best = np.where(plain.any(axis=1, keepdims=True), plain, self._best)
         wander = np.diag(_WANDER * unpublished * levels.var(axis=0))
         self._normal += np.kron(wander, wander_covariance(time_constants, rows))
-        # In these coordinates, a design's extra squared error is its squared length.
-        self._to_weights = np.linalg.inv(np.linalg.cholesky(self._normal))
-        self._to_noise = np.linalg.inv(np.linalg.cholesky(noise_covariance(noise_scales)))
+        # Only the variance that the attacker has left needs hiding, so it sets the scale of a step.
+        left, whole = (each.var(axis=0).sum() + 1e-12 for each in (seen_public, public))
+        self._seen, self._stiffness = float(np.clip(left / whole, _LEAST_SEEN, 1)), _STIFFNESS
+        # In these coordinates, a design's extra squared error is `_seen` times its squared length.
+        self._to_weights = np.linalg.inv(self._factor(self._normal))
+        self._to_noise = np.linalg.inv(self._factor(noise_covariance(noise_scales)))
         paths = np.stack([np.roll(private, each, 0) for each in (0, *delays)], -1).reshape(rows, -1)
         self._signal, self._noise, self._cross = _band_moments(seen_means, paths, noise_scales)
         self._feared = np.tile(np.arange(1 + _BLOCKS + means.shape[1]) > _BLOCKS, paths.shape[1])
@@ -110,6 +115,8 @@ class LeakModel:
         for k, target in enumerate(targets):
             # The last designs must let go of the level too, or it could be all that they leak.
             self._fear_drift(_DRIFT * (1 - k / len(targets)) ** 2, last_two[:, : self._best.size])
+            # A penalty far above the cost stalls the solver, and only the last designs cost much.
+            self._stiffness = _STIFFNESS * self._seen ** (1 - (k / len(targets)) ** 2)
             x = 2 * last_two[1] - last_two[0]  # the designs lie on a smooth path
             # With no noise at all, the gradient by it vanishes.
             if np.linalg.norm(noise := x[self._best.size :]) < _FAINT_NOISE:
@@ -124,10 +131,13 @@ class LeakModel:
 
     def _fear_drift(self, drift: float, signals: Array) -> None:
         """Change to the coordinates whose cost counts this drift, and move `signals` to them."""
-        factor = np.linalg.cholesky(self._normal + drift * self._shifts)
+        factor = self._factor(self._normal + drift * self._shifts)
         moved = signals.reshape(-1, len(factor)) @ self._to_weights @ factor
         signals[:] = moved.reshape(signals.shape)
         self._to_weights = np.linalg.inv(factor)
+
+    def _factor(self, cost: Array) -> Array:
+        return np.asarray(np.linalg.cholesky(cost / self._seen))
 
     @property
     def _size(self) -> int:
@@ -135,7 +145,7 @@ class LeakModel:
         return self._best.size + k * noise_sources(k) * len(self._to_noise)
 
     def _split(self, x: Array) -> tuple[Array, Array]:
-        signal, noise = np.split(x, [self._best.size])
+        signal, noise = x[: self._best.size], x[self._best.size :]
         noise = noise.reshape(len(self._best), -1, len(self._to_noise)) @ self._to_noise
         return self._best + signal.reshape(self._best.shape) @ self._to_weights, noise
 
@@ -149,8 +159,9 @@ class LeakModel:
         leak, by_signal, by_noise = self._leak(*self._split(x), target)
         excess = np.maximum(np.log(leak / target), 0)
         slopes = [by_signal @ self._to_weights.T, by_noise @ self._to_noise.T]
-        penalty = _STIFFNESS * len(self._best) * (target @ excess**2)
-        return float(x @ x + penalty), 2 * x + np.concatenate(slopes, axis=None)
+        penalty = self._stiffness * len(self._best) * (target @ excess**2)
+        slope = 2 * self._seen * x + np.concatenate(slopes, axis=None)
+        return float(self._seen * (x @ x) + penalty), slope
 
     def _leak(self, W: Array, N: Array, target: Array | None) -> tuple[Array, Array, Array]:
         """Each leak, and the gradients of the penalty for exceeding `target`."""
@@ -171,7 +182,7 @@ class LeakModel:
         leak = explained.sum(axis=1) + np.einsum("bq,bii->q", self._penalties, share).real + 1e-12
         if target is None:
             return leak, W, N
-        prices = 2 * _STIFFNESS * k * target * np.maximum(np.log(leak / target), 0) / leak
+        prices = 2 * self._stiffness * k * target * np.maximum(np.log(leak / target), 0) / leak
         priced = gains * np.repeat(prices, explained.shape[1])
         charge = (self._penalties @ prices)[:, None, None]
         by_power = (priced * ~self._feared) @ gains.conj().mT + charge * share @ inverse
