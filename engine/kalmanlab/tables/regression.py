@@ -4,24 +4,20 @@ A search fits hundreds, where scikit-learn's checks would cost more than the sol
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kalmanlab.checks import Array, Mask, Rows
 
-Learner = Callable[[Array, Array, Array], Array]  # known features, their targets, other features
+Features = NDArray[Any]  # (rows, features), as numbers or as bins
+Learner = Callable[[Features, Array, Features], Array]  # known rows, their targets, other rows
 
-_BINS = 32
 # Penalties, as shares of each feature's variance. The firm one is for fifty, fitted to a few days.
 _SLIGHT, _FIRM = 1e-6, 0.02
 _SELECTED = 12  # features; a fit to a hundred would be mostly chance
 _FLAT = 1e-4  # a deviation below which a feature holds only rounding errors
-
-
-def binned(features: Array) -> Array:
-    """Each value's quantile, from 0 to `_BINS` - 1. Binning once serves every fold."""
-    edges = np.sort(features, axis=0)[np.arange(1, _BINS) * len(features) // _BINS - 1]
-    return np.asarray((features > edges[:, None]).sum(axis=0, dtype=np.uint8), float)
 
 
 def most_correlated(features: Array, target: Array) -> Rows:
@@ -62,7 +58,7 @@ def time_folds(rows: int) -> Mask:
 
 
 def cross_validated(
-    learner: Learner, X: Array, q: Array, folds: Mask, tick: Callable[[], None]
+    learner: Learner, X: Features, q: Array, folds: Mask, tick: Callable[[], None]
 ) -> float:
     """The squared correlation of q with the guesses for each fold, from the others."""
     guess, truth = np.empty((2, len(q)))

@@ -38,20 +38,24 @@ def window_means(series: Array, rows: Rows, edges: Rows) -> Array:
 
     The first and last values stand in for what lies beyond the ends.
     """
-    return np.diff(_sums_before(series, rows, edges), axis=1) / np.diff(edges)[:, None]
+    return _means(series, rows, edges[:-1], edges[1:])
 
 
 def centred_means(series: Array, rows: Rows, reaches: Sequence[int]) -> Array:
     """Like `window_means`, for windows that reach so many rows each way."""
     each_way = np.array(reaches)
-    low, high = np.hsplit(_sums_before(series, rows, np.append(-each_way, each_way + 1)), 2)
-    return np.asarray((high - low) / (2 * each_way + 1)[:, None])
+    return _means(series, rows, -each_way, each_way + 1)
 
 
-def _sums_before(series: Array, rows: Rows, offsets: Rows) -> Array:
-    reach = int(np.abs(offsets).max())
-    sums = series.take(np.arange(-reach - 1, len(series) + reach), 0, mode="clip").cumsum(axis=0)
-    return sums.take((offsets + reach)[:, None] + rows, axis=0).swapaxes(0, 1)
+def _means(series: Array, rows: Rows, starts: Rows, stops: Rows) -> Array:
+    from kalmanlab.tables.averaging import fill_means
+
+    # Any other type or layout would be compiled afresh.
+    series = np.array(series, float, order="C")
+    rows, starts, stops = (np.array(each, np.intp) for each in (rows, starts, stops))
+    means = np.empty((len(rows), len(starts), series.shape[1]))
+    fill_means(means, series, rows, starts, stops, np.empty(len(series) + 1))
+    return means
 
 
 def z_scores(values: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The boosted trees with which both the design and the audit attack."""
+"""The boosted trees with which the audit attacks. The design's have the same settings."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
 # Shallow trees on coarse bins are quick, and carry over to other days better than deep ones.
-_TREES = {"max_depth": 5, "max_bins": 32, "min_samples_leaf": 30, "l2_regularization": 10.0}
-_LEARNING_RATE = 0.15  # thirty rounds then fit all but 1% of what one tree can see
+DEPTH, BINS, SMALLEST_LEAF, LEAF_PENALTY = 5, 32, 30, 10.0
+LEARNING_RATE = 0.15  # thirty rounds then fit all but 1% of what one tree can see
 
 
 def boosted_trees(known: Array, target: Array, unknown: Array, *, rounds: int) -> Array:
@@ -20,11 +20,14 @@ def boosted_trees(known: Array, target: Array, unknown: Array, *, rounds: int) -
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     trees = HistGradientBoostingRegressor(
-        learning_rate=_LEARNING_RATE,
+        learning_rate=LEARNING_RATE,
         max_iter=rounds,
+        max_depth=DEPTH,
+        max_bins=BINS,
+        min_samples_leaf=SMALLEST_LEAF,
+        l2_regularization=LEAF_PENALTY,
         early_stopping=False,
         random_state=0,
-        **_TREES,
     )
     # OpenMP's threads stall on a busy machine, and can hang after a fork. Its limit is per thread.
     with _openmp().limit(limits=1):

@@ -1,5 +1,7 @@
 """The search's parts, against finite differences and plain simulation."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter1d
@@ -12,9 +14,10 @@ from kalmanlab.tables.design.trials import Trials, typical_noise
 from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.masking import running_means
 from kalmanlab.tables.samples import correlation_time
-from kalmanlab.tables.series import centred_means
+from kalmanlab.tables.series import centred_means, window_means
 
 TAU = np.array([1.0, 3, 10])
+SHARES = np.linspace(0.97, 0.2, 64)
 
 
 def columns(rows, seed=0):
@@ -34,19 +37,57 @@ def test_the_gradient_is_that_of_the_cost():
     np.testing.assert_allclose(model._cost(x, target)[1], expected, rtol=1e-3, atol=1e-4)
 
 
-def test_each_design_is_as_good_as_a_thorough_solve_from_it():
-    sensors, public, private = columns(2000)
-    means = running_means(sensors, TAU, np.zeros(1))
-    model = LeakModel(means, public, private, TAU, np.zeros((2, 3, 3)))
-    targets = np.linspace(0.95, 0.2, 30)[:, None] ** 2 * model.leak(model.most_accurate)
+def assert_as_good_as_thorough_solves(model, shares):
+    targets = shares[:, None] ** 2 * model.leak(model.most_accurate)
     designs = model.designs(targets)
     next(designs)
     for target, weights in zip(targets, designs, strict=True):
-        signal = (weights[:, :3].reshape(2, -1) - model._best) @ np.linalg.inv(model._to_weights)
+        signal = weights[:, :3].reshape(len(weights), -1) - model._best
+        signal = signal @ np.linalg.inv(model._to_weights)
         noise = weights[:, 3:, :-1] @ np.linalg.inv(model._to_noise)
         x = np.concatenate([signal, noise], axis=None)
         best = minimize(model._cost, x, (target,), "BFGS", jac=True, tol=1e-8).fun
         assert model._cost(x, target)[0] <= best + 1e-3
+
+
+def test_each_design_is_as_good_as_a_thorough_solve_from_it():
+    sensors, public, private = columns(2000)
+    means = running_means(sensors, TAU, np.zeros(1))
+    model = LeakModel(means, public, private, TAU, np.zeros((2, 3, 3)))
+    assert_as_good_as_thorough_solves(model, np.linspace(0.95, 0.2, 30))
+
+
+def model_with_nuisance(nuisance, seed):
+    """What the attacker subtracts needs no hiding, so the useful designs lie close together."""
+    rng, tau = np.random.default_rng(seed), np.array([1.0, 3, 10, 30, 300])
+    secret = np.sign(wander(rng, 3000, 25))[:, None]
+    seen = secret * [1, 0.5, -1] + np.column_stack([wander(rng, 3000, t) for t in (10, 5, 40)])
+    sensors = seen + np.outer(np.sin(np.arange(3000) / 30), [nuisance, 0, 0])
+    seen, sensors = seen / sensors.std(axis=0), sensors / sensors.std(axis=0)
+    means, seen_means = (running_means(each, tau, np.zeros(1)) for each in (sensors, seen))
+    plain = np.eye(1, 15).reshape(1, 3, 5)
+    return LeakModel(means, sensors[:, :1], secret, tau, plain, (), (seen_means, seen[:, :1]))
+
+
+@pytest.mark.parametrize("nuisance", [10, 50])
+@pytest.mark.parametrize("seed", range(3))
+def test_designs_are_solved_as_well_under_a_large_nuisance(nuisance, seed):
+    assert_as_good_as_thorough_solves(model_with_nuisance(nuisance, seed), SHARES)
+
+
+@pytest.mark.parametrize("nuisance", [10, 50])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_last_design_is_as_strict_as_with_the_full_penalty_all_along(
+    nuisance, seed, monkeypatch
+):
+    def least_leak():
+        model = model_with_nuisance(nuisance, seed)
+        *_, last = model.designs(SHARES[:, None] ** 2 * model.leak(model.most_accurate))
+        return model.leak(last)
+
+    found = least_leak()
+    monkeypatch.setattr("kalmanlab.tables.design.leak_model._LEAST_SEEN", 1)
+    assert found == pytest.approx(least_leak(), rel=0.02)
 
 
 @pytest.mark.parametrize("rows", [401, 1000])
@@ -55,7 +96,7 @@ def test_typical_noise_has_the_covariances_of_the_published_kind(rows):
     N = rng.normal(size=(2, 3, 3))
     bank = running_means(rng.normal(size=(400_000, 3)), TAU, np.zeros(1))
     true = np.tensordot(bank, N, ([1, 2], [1, 2]))
-    typical = np.vstack([typical_noise(N, TAU, rows, rng) for _ in range(200)])
+    typical = np.vstack(typical_noise(N, TAU, rows, 200, rng))
     for lag in (0, 1, 3, 10):
         found, expected = (x[lag:].T @ x[: len(x) - lag] / len(x) for x in (typical, true))
         np.testing.assert_allclose(found, expected, atol=0.01 * true.var())
@@ -65,6 +106,17 @@ def test_centred_means_are_those_of_a_filter():
     series, rows = np.random.default_rng(0).normal(size=(50, 2)), np.array([0, 3, 25, 49])
     expected = [uniform_filter1d(series, w, axis=0, mode="nearest")[rows] for w in (1, 9, 201)]
     np.testing.assert_allclose(centred_means(series, rows, (0, 4, 100)), np.stack(expected, 1))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_window_means_are_those_of_the_padded_series(seed):
+    rng = np.random.default_rng(seed)
+    steps, channels = rng.integers(1, 40), rng.integers(1, 4)
+    series = rng.integers(-9, 9, (channels, 2 * steps)).T[::2]  # neither floats nor contiguous
+    rows, edges = rng.integers(steps, size=7), np.sort(rng.choice(120, 6, replace=False)) - 60
+    padded = np.pad(series, ((60, 60), (0, 0)), "edge")
+    expected = [[padded[a:b].mean(axis=0) for a, b in pairwise(60 + t + edges)] for t in rows]
+    np.testing.assert_allclose(window_means(series, rows, edges), expected, atol=1e-12)
 
 
 def test_the_linear_trial_is_the_mean_over_draws_of_the_noise():

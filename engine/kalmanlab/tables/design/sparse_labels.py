@@ -26,10 +26,10 @@ def labelled_rows(fresh: Mask) -> Rows:
 
 def imputed_secrets(private: Array, fresh: Mask, means: Array) -> Array:
     """Move what is not fresh as the sensors suggest, or a design would miss a quick secret."""
-    from sklearn.linear_model import RidgeCV
-
     features, private = means.reshape(len(means), -1), private.copy()
     for k, rows in _sparse_columns(fresh):
+        from sklearn.linear_model import RidgeCV
+
         rows = subsampled(rows, _MOST_FITTED)
         guess = RidgeCV(len(rows) * _RIDGES).fit(features[rows], private[rows, k]).predict(features)
         errors = np.where(fresh[:, k], private[:, k] - guess, np.nan)

@@ -27,10 +27,10 @@ from kalmanlab.tables.features.windows import (
     roughness_features,
     shape_features,
 )
-from kalmanlab.tables.masking import frequency_response, mixed, running_means
+from kalmanlab.tables.masking import frequency_response, running_means
 from kalmanlab.tables.regression import (
+    Features,
     Learner,
-    binned,
     cross_validated,
     least_squares,
     ridge,
@@ -39,7 +39,6 @@ from kalmanlab.tables.regression import (
 )
 from kalmanlab.tables.series import subsampled, window_means
 from kalmanlab.tables.tails import with_clipped
-from kalmanlab.tables.trees import boosted_trees
 
 View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
@@ -112,15 +111,16 @@ class Trials:
         return LinearScores(*np.max(scores, axis=0))
 
     def _linear(self, signal: Array, N: Array) -> LinearScores:
-        X = self._regressors(signal, self._rows)
-        noise = np.einsum("asi,wivj,bsj->wavb", N, self._noise, N, optimize=True)
-        noise = noise.reshape(X.shape[1], -1)
-        ridge = np.diag(_RIDGE * (X.var(axis=0) + noise.diagonal()) + 1e-12)
-        noise, ridge = (np.pad(each, (1, 0)) for each in (noise, ridge))
-        X, q = np.column_stack([np.ones(len(X)), X]), self._private[self._rows]
-        blocks = [*zip(np.array_split(X, _BLOCKS), np.array_split(q, _BLOCKS), strict=True)]
-        grams = np.array([x.T @ x + len(x) * noise for x, _ in blocks])
-        crosses = np.array([x.T @ y for x, y in blocks])
+        X, q = self._regressors(signal, self._rows), self._private[self._rows]
+        noise = np.tensordot(self._noise, np.tensordot(N, N, (1, 1)), ([1, 3], [1, 3]))
+        noise = noise.swapaxes(1, 2).reshape(X.shape[1], -1)
+        # One product for each block gives its sums, the features' moments, and theirs with q.
+        blocks = np.array_split(np.column_stack([np.ones(len(X)), X, q]), _BLOCKS)
+        moments, size = np.array([x.T @ x for x in blocks]), 1 + X.shape[1]
+        grams, crosses = np.split(moments[:, :size], [size], axis=2)
+        grams[:, 1:, 1:] += grams[:, :1, :1] * noise
+        mean = grams.sum(axis=0) / len(X)
+        ridge = np.diag(_RIDGE * (mean.diagonal() - mean[0] ** 2).clip(0) + 1e-12)
 
         def gain(fitted: Array, scored: Array, width: int | None = None) -> Array:
             """By how much fits on some blocks cut the squared error on others."""
@@ -143,6 +143,8 @@ class Trials:
 
     def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
         """`tick` is called before each fit, and may raise to cancel."""
+        from kalmanlab.tables.design.boosting import binned, boosted_trees
+
         releases, rows, scores = self._examination(signal, N, tick)
         read = partial(_interleaved, rows, releases)
         loudness = binned(read(loudness_features))
@@ -166,7 +168,7 @@ class Trials:
 
     def _examination(
         self, signal: Array, N: Array, tick: Callable[[], None]
-    ) -> tuple[list[Array], Rows, Callable[[Learner, Array], Array]]:
+    ) -> tuple[list[Array], Rows, Callable[[Learner, Features], Array]]:
         """Draws of the release, the rows to read, and what scores a learner on their features."""
         rng = np.random.default_rng(0)
         releases = self._drawn(signal, N, rng)
@@ -175,7 +177,7 @@ class Trials:
         picks = (places * len(self._scored)).astype(np.intp)
         rows, folds = self._scored[picks], time_folds(len(self._scored))[:, picks]
 
-        def scores(learner: Learner, X: Array) -> Array:
+        def scores(learner: Learner, X: Features) -> Array:
             return np.array(
                 [cross_validated(learner, X, q, folds, tick) for q in self._private[rows].T]
             )
@@ -183,8 +185,10 @@ class Trials:
         return releases, rows, scores
 
     def _textures(
-        self, releases: list[Array], rows: Rows, loudness: Array
-    ) -> Iterator[tuple[Learner, Array]]:
+        self, releases: list[Array], rows: Rows, loudness: Features
+    ) -> Iterator[tuple[Learner, Features]]:
+        from kalmanlab.tables.design.boosting import binned
+
         read, few = partial(_interleaved, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
         yield least_squares, np.hstack([binned(read(releases, roughness_features)), loudness])
         yield least_squares, binned(read(few, pattern_features))
@@ -194,7 +198,7 @@ class Trials:
 
     def _drawn(self, signal: Array, N: Array, rng: np.random.Generator) -> list[Array]:
         pairs = min(max(_VALUES_DRAWN // signal.size, _FEWEST_PAIRS), _MOST_PAIRS)
-        noises = [typical_noise(N, self._time_constants, len(signal), rng) for _ in range(pairs)]
+        noises = typical_noise(N, self._time_constants, len(signal), pairs, rng)
         # Whatever likeness to the secret a draw has by luck, its opposite cancels.
         return [signal + sign * noise for sign in (1, -1) for noise in noises]
 
@@ -204,15 +208,20 @@ class Trials:
         return np.hstack([far, np.hstack(near).reshape(len(rows), -1)])
 
 
-def typical_noise(N: Array, time_constants: Array, rows: int, rng: np.random.Generator) -> Array:
+def typical_noise(
+    N: Array, time_constants: Array, rows: int, draws: int, rng: np.random.Generator
+) -> Array:
     """A design's noise with random phases, but sources of just their mean power at each frequency.
 
-    It scores a design with less luck than a true draw would. It is never published.
+    It scores a design with less luck than a true draw would. It is never published. The shape is
+    (draws, rows, public).
     """
-    response = frequency_response(time_constants, rows)
-    phases = np.exp(2j * np.pi * rng.random((len(response), N.shape[1], 1)))
-    phases[0] = np.sign(phases[0].real)
-    return np.fft.irfft(mixed(phases * response[:, None], N), rows, axis=0, norm="ortho")
+    gains = N @ frequency_response(time_constants, rows).T
+    # In single precision, sines take a tenth of the time.
+    angles = (2 * np.pi * rng.random((draws, *gains.shape[:0:-1]))).astype(np.float32).mT
+    phases = np.cos(angles) + 1j * np.sin(angles)
+    phases[..., 0] = np.sign(phases[..., 0].real)
+    return np.fft.irfft(np.einsum("ksf,dsf->dkf", gains, phases), rows, norm="ortho").mT
 
 
 def _interleaved(rows: Rows, releases: list[Array], view: View) -> Array:

@@ -43,7 +43,7 @@ def envelope_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> 
     swings = [_mean(np.abs(band), widths[0]) for band, widths in _bands(series, _ENVELOPE_EDGES)]
     loudness = np.log(np.hstack(swings) + _SILENCE)
     # These stand in beyond the ends, where any other value would tell how near an end a row is.
-    loudness[[0, -1]] = loudness.mean(axis=0)
+    loudness[[0, -1]] = [column.mean() for column in loudness.T]
     return delayed_features(loudness, rows, delays)
 
 
@@ -78,7 +78,9 @@ def gain_features(series: Array, rows: Rows, drives: Array) -> Array:
     for swings in (both, *(both - _mean(both, width) for width in _LOUD)):
         moved, drive = np.hsplit(swings, 2)
         floor = _WEAK_DRIVE * drive.var(axis=0) + _SILENCE**2
-        gains += [(_mean(moved * drive, w) / (_mean(drive**2, w) + floor))[rows] for w in _GAINS]
+        reaches = [width // 2 for width in _GAINS]
+        followed, power = (centred_means(x * drive, rows, reaches) for x in (moved, drive))
+        gains.append((followed / (power + floor)).reshape(len(rows), -1))
     return np.hstack(gains)
 
 
@@ -99,7 +101,7 @@ def spectrogram_features(series: Array, rows: Rows) -> Array:
 
 def _bands(series: Array, edges: Sequence[int] = _BAND_EDGES) -> Iterator[tuple[Array, list[int]]]:
     """Each band of the series, and the widths of the windows that span several of its swings."""
-    means = (_mean(series, width) for width in edges)
+    means = (_mean(series, width) if width > 1 else series for width in edges)
     for (narrow, wide), width in zip(pairwise(means), edges[1:], strict=True):
         yield narrow - wide, [w for w in _LOUD if w > width]
 
