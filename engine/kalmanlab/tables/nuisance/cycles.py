@@ -1,5 +1,6 @@
-"""Find a series' own cycle, such as a daily schedule, and its mean at each phase."""
+"""Find a series' own cycles, such as a daily schedule, and take out the mean at each phase."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,45 @@ from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.nuisance.highpass import clear_r_squared, highpassed
 from kalmanlab.tables.series import z_scores
 
-_FEWEST_CYCLES = 3
+_FEWEST_TURNS = 3
+_MOST_CYCLES = 4
+_SWEEPS = 4  # over several cycles, since a mean at each phase takes in some of the others by chance
 
 
 class Cycle(NamedTuple):
     phase: Rows  # of each row
     rows: int  # in one turn
+
+
+def without_cycles(
+    columns: Array, published: int, clock: Array | None, real: Mask
+) -> Iterator[tuple[Array, Array]]:
+    """What is left after each further cycle, and the share of each column that those predict.
+
+    The next is the one that best predicts what is left of the first `published` columns.
+    """
+    left, found = columns, []
+    for _ in range(_MOST_CYCLES):
+        if (cycle := best_cycle(left[:, :published], clock, real)) is None:
+            return
+        found.append((cycle, active_turns(left[:, :published], cycle, real)))
+        left, share = _less_profiles(columns, found, real)
+        yield left, share
+
+
+def _less_profiles(
+    columns: Array, cycles: list[tuple[Cycle, Mask]], real: Mask
+) -> tuple[Array, Array]:
+    """Fit each cycle in turn to what the others leave, in the rows where it runs."""
+    profiles = np.zeros((len(cycles), *columns.shape))
+    shares = np.zeros((len(cycles), columns.shape[1]))
+    for _ in range(_SWEEPS if len(cycles) > 1 else 1):
+        for k, (cycle, running) in enumerate(cycles):
+            columns = columns + profiles[k]
+            profile, shares[k] = seasonal_means(columns, cycle, real & running)
+            profiles[k] = profile * running[:, None]
+            columns -= profiles[k]
+    return columns, 1 - np.prod(1 - shares, axis=0)
 
 
 def best_cycle(series: Array, clock: Array | None, real: Mask) -> Cycle | None:
@@ -28,7 +62,7 @@ def _days(clock: Array | None, real: Mask) -> list[Cycle]:
     if clock is None:
         return []
     day, weekend = clock.T
-    if (step := np.median(np.diff(day[real]) % 1)) * len(day) < _FEWEST_CYCLES:
+    if (step := np.median(np.diff(day[real]) % 1)) * len(day) < _FEWEST_TURNS:
         return []
     slots = round(1 / step)
     # Counted from a row's own time, so that times which jitter stay inside their slots.
@@ -42,7 +76,7 @@ def _autocorrelation_peak(series: Array) -> Cycle:
 
     steps = z_scores(np.diff(series, axis=0))
     likeness = np.sum([correlate(each, each, method="fft") for each in steps.T], axis=0)
-    likeness = likeness[len(steps) :][: len(series) // _FEWEST_CYCLES]
+    likeness = likeness[len(steps) :][: len(series) // _FEWEST_TURNS]
     likeness[: np.argmax(likeness < 0)] = 0  # the nearest lags only show that the series is smooth
     period = 1 + int(likeness.argmax())
     return Cycle(np.arange(len(series)) % period, period)

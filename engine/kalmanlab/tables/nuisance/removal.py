@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
-from kalmanlab.tables.nuisance.cycles import active_turns, best_cycle, seasonal_means
+from kalmanlab.tables.nuisance.cycles import without_cycles
 from kalmanlab.tables.nuisance.splines import fit_spline_response, spline_basis
 from kalmanlab.tables.series import interpolated, z_scores
 
@@ -38,10 +38,10 @@ class Adjusted(NamedTuple):
 
 
 def without_nuisance(columns: Array, published: int, known: SideInformation) -> list[Adjusted]:
-    """The columns less the inputs' effect; then, if they have one, less their cycle as well.
+    """The columns less the inputs' effect; then less each cycle of the first `published` as well.
 
-    Both count, since a secret's routine goes with the cycle. It is the one that best predicts the
-    first `published` columns. Rows with a NaN are filled in by straight lines.
+    All count, since a secret's routine goes with a cycle. Rows with a NaN are filled in by straight
+    lines.
     """
     real = np.isnan(columns).sum(axis=1) == 0
     if not published or real.sum() < _FEWEST_ROWS:
@@ -53,10 +53,8 @@ def without_nuisance(columns: Array, published: int, known: SideInformation) -> 
     response, by_inputs = _response(filled(columns), known, real)
     columns = filled(columns - response)
     layers = [Adjusted(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
-    if (cycle := best_cycle(columns[:, :published], known.clock, real)) is not None:
-        running = active_turns(columns[:, :published], cycle, real)
-        profile, by_cycle = seasonal_means(columns, cycle, real & running)
-        layers.append(Adjusted(filled(columns - profile * running[:, None]), by_inputs, by_cycle))
+    for left, by_cycle in without_cycles(columns, published, known.clock, real):
+        layers.append(Adjusted(filled(left), by_inputs, by_cycle))
     return layers
 
 
