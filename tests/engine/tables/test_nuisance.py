@@ -111,6 +111,58 @@ def test_an_audit_takes_the_nuisance_off_too(kind):
     assert audit.worst >= 0.8 * stripped_attack(x, terms, table["busy"])
 
 
+def drift(rng):
+    """Nothing to subtract."""
+    return wander(rng, ROWS, 30), NO_INPUTS, {}
+
+
+def pump(rng):
+    """Another cycle than the machine's."""
+    return 4 * np.cumsum(rng.normal(size=173) / 6)[STEP % 173], by_level(STEP % 173), {}
+
+
+def filtered(nuisance):
+    """What a release's running means can make of it."""
+    return np.column_stack(
+        [lfilter([1 / k], [1, 1 / k - 1], nuisance - nuisance.mean()) for k in 3 ** np.arange(8)]
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "beside"), [(loads, drift), (loads, pump), (machine, schedule), (machine, pump)]
+)
+def test_a_nuisance_is_found_whatever_another_public_column_holds(kind, beside):
+    rng = np.random.default_rng(0)
+    (nuisance, _, _), (other, _, times) = kind(rng), beside(rng)
+    busy = switched(rng, [0.0, 0, 1], 25)
+    x, y = nuisance + busy + 0.25 * wander(rng, ROWS, 10), other + 0.2 * wander(rng, ROWS, 5)
+    table, both = pd.DataFrame(times | {"x": x, "y": y, "busy": busy}), ["x", "y"]
+    earlier, later, terms = table[:TRAINING], table[TRAINING:], filtered(nuisance)
+    policy = kl.protect_table(earlier, sensors=both, public=both, private="busy")
+    draws = [policy.apply(table, seed=seed)["x"] for seed in range(4)]
+    assert np.mean([stripped_attack(each, terms, table["busy"]) for each in draws]) <= 0.2
+    audit = kl.audit_table(policy.redesign(0), earlier, later, rivals=False, draws=1, seed=0)
+    assert audit.worst > 0.5
+
+
+def test_two_cycles_in_one_column_are_both_taken_out():
+    rng = np.random.default_rng(0)
+    own = 0.3 * rng.normal(size=ROWS)
+    x = own + machine(rng)[0] + pump(rng)[0]
+    found = without_nuisance(x[:, None], 1, SideInformation(NO_INPUTS))[-1]
+    # The error of as many means as the two have phases.
+    assert np.std(found.columns[:, 0] - own) < 1.5 * 0.3 * np.sqrt((331 + 173) / ROWS)
+
+
+def test_jumps_are_dropped_only_from_the_columns_that_share_them():
+    rng = np.random.default_rng(0)
+    load, calm = loads(rng)[0], wander(rng, ROWS, 30)
+    series = np.column_stack([calm, load + 0.1 * calm, 0.01 * calm - load])
+    left = without_jumps(series, 2, lambda column: 1 / (1 + column.var(axis=0)))
+    np.testing.assert_allclose(left[:, 0], calm - calm.mean(), atol=1e-9)
+    assert np.abs(np.diff(left[:, 1:], axis=0)).max() < 0.2
+
+
 def test_an_audit_of_a_series_says_that_it_took_the_nuisance_off():
     table, terms, _ = case(schedule)
     x = table["x"] + 0.4 * wander(np.random.default_rng(1), ROWS, 10)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.design.bystanders import find_bystanders, scores_alone, scores_beside
 from kalmanlab.tables.design.expectations import expected_leak
 from kalmanlab.tables.design.sparse_labels import SparseLabelTrials, labelled_rows
 from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores, Trials
@@ -20,6 +21,7 @@ from kalmanlab.tables.regression import explained
 from kalmanlab.tables.series import subsampled, z_scores
 
 _CLEARLY = 0.03  # a difference in R² that is worth another adversary
+_LEAST_LOSS = 0.1  # of R² in one column, for which the last adversary stays. Chance moves it less
 _FITTED_ROWS = 8000
 
 
@@ -67,9 +69,14 @@ class Adversary:
             return Trials(secrets, time_constants, self.delays, driven, rows, of_envelope)
 
         self._trials = SparseLabelTrials(private, fresh, trials)
+        self._bystanders = np.zeros(public.shape[1], bool)
+
+    def clear_bystanders(self, tick: Callable[[], None]) -> None:
+        """From now on, `linear` leaves out what the columns that tell nothing fit by chance."""
+        self._bystanders = find_bystanders(self._trials, *self._parts(None), tick)
 
     def linear(self, design: Array | None) -> LinearScores:
-        return self._trials.linear(*self._parts(design))
+        return scores_beside(self._bystanders, self._trials, *self._parts(design))
 
     def nonlinear(self, design: Array | None, tick: Callable[[], None]) -> NonlinearScores:
         return self._trials.nonlinear(*self._parts(design), tick)
@@ -92,11 +99,18 @@ class Adversary:
     def linear_score(self, series: Array) -> Array:
         """What a linear attack on a series like the public columns finds of each whole secret."""
         fitted, crossed, _ = self._trials.linear(series, self._no_noise)
-        return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * (fitted + crossed) / 2)
+        return self._of_whole((fitted + crossed) / 2)
+
+    def column_scores(self, series: Array) -> Array:
+        """The same of each column, (public, private), since one can spoil a fit to them all."""
+        fitted, crossed, _ = scores_alone(self._trials, series, self._no_noise).swapaxes(0, 1)
+        return self._of_whole(np.maximum((fitted + crossed) / 2, 0))
 
     def nonlinear_score(self, series: Array, tick: Callable[[], None]) -> Array:
-        """The same of the nonlinear attacks."""
-        found = self._trials.nonlinear(series, self._no_noise, tick).best
+        """Like `linear_score`, of the nonlinear attacks."""
+        return self._of_whole(self._trials.nonlinear(series, self._no_noise, tick).best)
+
+    def _of_whole(self, found: Array) -> Array:
         return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * found)
 
     def _noisiness(self, design: Array | None) -> float:
@@ -119,7 +133,8 @@ def strongest_adversaries(
         tick()
         last = adversaries[-1]
         seen, adjusted = last.columns.public, aware.columns.public
-        gains = aware.linear_score(adjusted) - last.linear_score(seen)
+        by_column = aware.column_scores(adjusted) - last.column_scores(seen)
+        gains = np.vstack([aware.linear_score(adjusted) - last.linear_score(seen), by_column])
         if (aware.prior_leak > last.prior_leak).any() or (gains > _CLEARLY).any():
             removed = seen - adjusted
             by_nuisance = np.maximum(
@@ -127,7 +142,11 @@ def strongest_adversaries(
             )
             # A nuisance that tells of the secret must be hidden itself.
             leaks = (by_nuisance > aware.prior_leak[:, 0] + FAINT).any()
-            adversaries = [*adversaries, aware] if leaks else [*adversaries[:-1], aware]
+            # To take out one column's cycle can blur another's jumps.
+            blurs = (by_column < -_LEAST_LOSS).any()
+            adversaries = [*adversaries, aware] if leaks or blurs else [*adversaries[:-1], aware]
+    for adversary in adversaries:
+        adversary.clear_bystanders(tick)
     return adversaries
 
 
