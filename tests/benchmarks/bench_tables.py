@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from measure import best_time, peak_memory, print_table
 
 import kalmanlab as kl
-from engine.tables.attacks import in_pieces, r_squared, wander
+from engine.tables.attacks import in_pieces, measure, r_squared, wander
 from kalmanlab.tables.audit.attackers import attack
 from kalmanlab.tables.audit.secret import Secret
 from support import RECORDINGS
@@ -136,6 +137,26 @@ def interruptions():
     print_table("Interruptions: attack / public", ("task", *ways), rows)
 
 
+def several_columns():
+    """Means over four logs, in which the secret shows in the first `telling` columns."""
+    rows, training, steps = [], 8000, 16_000
+    for count, telling in ((8, 0), (1, 1), (3, 1), (8, 1), (3, 3)):
+        figures, names = [], [f"x{k}" for k in range(count)]
+        for rng in map(np.random.default_rng, range(4)):
+            secret = wander(rng, steps, 10)
+            table = pd.DataFrame({name: wander(rng, steps, 30) for name in names} | {"q": secret})
+            table[names[:telling]] = table[names[:telling]].add(0.7 * secret, axis=0)
+            earlier, later = table[:training], table[training:]
+            policy = kl.protect_table(earlier, sensors=names, public=names, private="q")
+            released = policy.apply(later, seed=rng)
+            kept = [r_squared(released[name], later[name], earlier[name]) for name in names]
+            means = [np.mean(part) if part else np.nan for part in (kept[:telling], kept[telling:])]
+            figures.append((measure(policy, earlier, later)[1], *means))
+        rows.append((count, telling, *(f"{each:.2f}" for each in np.mean(figures, axis=0))))
+    header = ("columns", "that tell", "attack", "kept of those", "kept of the others")
+    print_table("Unrelated public columns", header, rows)
+
+
 def scaling():
     log, rows = kl.example_table(days=3500), []
     for count in (10_000, 100_000, 1_000_000):
@@ -161,4 +182,5 @@ if __name__ == "__main__":
         interruptions()
     else:
         print("\nThe real recordings are not present.")
+    several_columns()
     scaling()

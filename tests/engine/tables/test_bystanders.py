@@ -7,14 +7,16 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared, wander
 from engine.tables.test_nuisance import ROWS, TRAINING, switched
+from kalmanlab.tables.design.adversaries import Adversary, Columns
+from kalmanlab.tables.series import z_scores
 
 NAMES = list("abcdef")
 
 
-def unrelated(seed):
+def unrelated(seed, lasting=20):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame({name: wander(rng, ROWS, 30) for name in NAMES})
-    return table.assign(busy=switched(rng, [0.0, 0, 1], 20)), rng
+    return table.assign(busy=switched(rng, [0.0, 0, 1], lasting)), rng
 
 
 def released(table, public=NAMES):
@@ -76,3 +78,28 @@ def test_a_leak_that_no_one_column_shows_to_a_line_is_hidden(kind):
     view = kind(table, rng)
     assert leaked(view(table), table) > 0.25
     assert leaked(view(released(table)), table) <= 0.2
+
+
+def adversary(table, names):
+    public, private = (z_scores(table[each][:TRAINING].to_numpy()) for each in (names, ["busy"]))
+    columns = Columns(public, public, private, 0 * public, np.ones(private.shape, bool))
+    found = Adversary(columns, np.array([1.0, 10, 100]))
+    found.clear_bystanders(lambda: None)
+    return found
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_slow_secret_in_a_difference_scores_about_as_high_as_that_difference(seed):
+    """Cross-validation on all six often finds nothing here."""
+    table, _ = unrelated(seed, lasting=60)
+    table["a"] = table["b"] + 0.4 * table["busy"] + 0.2 * table["a"]
+    difference = adversary(table.assign(d=table["a"] - table["b"]), ["d"]).linear(None)
+    assert adversary(table, NAMES).linear(None).same_rows >= 0.8 * difference.same_rows
+
+
+def test_a_faint_hum_is_not_lost_among_columns_that_tell_nothing():
+    table, rng = unrelated(0)
+    table["a"] += 0.2 * table["busy"] * rng.normal(size=ROWS)
+    among, alone = (adversary(table, each).nonlinear(None, lambda: None) for each in (NAMES, ["a"]))
+    assert alone.best > 0.2
+    assert among.best >= 0.95 * alone.best

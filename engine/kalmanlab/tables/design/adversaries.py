@@ -7,7 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
-from kalmanlab.tables.design.bystanders import find_bystanders, scores_alone, scores_beside
+from kalmanlab.tables.design.bystanders import (
+    find_bystanders,
+    linear_beside,
+    nonlinear_beside,
+    scores_alone,
+)
 from kalmanlab.tables.design.expectations import expected_leak
 from kalmanlab.tables.design.sparse_labels import SparseLabelTrials, labelled_rows
 from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores, Trials
@@ -72,14 +77,14 @@ class Adversary:
         self._bystanders = np.zeros(public.shape[1], bool)
 
     def clear_bystanders(self, tick: Callable[[], None]) -> None:
-        """From now on, `linear` leaves out what the columns that tell nothing fit by chance."""
+        """From now on, score each design with an allowance for the columns that tell nothing."""
         self._bystanders = find_bystanders(self._trials, *self._parts(None), tick)
 
     def linear(self, design: Array | None) -> LinearScores:
-        return scores_beside(self._bystanders, self._trials, *self._parts(design))
+        return linear_beside(self._bystanders, self._trials, *self._parts(design))
 
     def nonlinear(self, design: Array | None, tick: Callable[[], None]) -> NonlinearScores:
-        return self._trials.nonlinear(*self._parts(design), tick)
+        return nonlinear_beside(self._bystanders, self._trials, *self._parts(design), tick)
 
     def envelope(self, design: Array, tick: Callable[[], None]) -> Array:
         return self._trials.envelope(*self._parts(design), tick)

@@ -49,8 +49,10 @@ class SparseLabelTrials:
     def linear(self, signal: Array, N: Array) -> LinearScores:
         return LinearScores(*self._highest(lambda each: each.linear(signal, N)))
 
-    def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
-        return NonlinearScores(*self._highest(lambda each: each.nonlinear(signal, N, tick)))
+    def nonlinear(
+        self, signal: Array, N: Array, tick: Callable[[], None], seen: Mask | None = None
+    ) -> NonlinearScores:
+        return NonlinearScores(*self._highest(lambda each: each.nonlinear(signal, N, tick, seen)))
 
     def envelope(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
         return np.asarray(self._highest(lambda each: (each.envelope(signal, N, tick),))[0])

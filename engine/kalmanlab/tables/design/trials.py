@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.features.delays import FARTHEST, delayed_features
 from kalmanlab.tables.features.textures import (
     envelope_features,
@@ -141,18 +141,24 @@ class Trials:
             r_squared(periods, periods, periods),
         )
 
-    def nonlinear(self, signal: Array, N: Array, tick: Callable[[], None]) -> NonlinearScores:
-        """`tick` is called before each fit, and may raise to cancel."""
+    def nonlinear(
+        self, signal: Array, N: Array, tick: Callable[[], None], seen: Mask | None = None
+    ) -> NonlinearScores:
+        """Of the columns `seen`, or all. `tick` is called before each fit, and may raise."""
         from kalmanlab.tables.design.boosting import binned, boosted_trees
 
+        drives = self._drives
+        if seen is not None:
+            signal, N = signal[:, seen], N[seen]
+            drives = None if drives is None else drives[:, seen]
         releases, rows, scores = self._examination(signal, N, tick)
         read = partial(_interleaved, rows, releases)
         loudness = binned(read(loudness_features))
-        textures = [*starmap(scores, self._textures(releases, rows, loudness))]
+        textures = [*starmap(scores, _textures(releases, rows, loudness, drives))]
         for delay in self._envelope_delays:
             late = np.clip(rows + delay, 0, len(signal) - 1)
             late_loudness = binned(_interleaved(late, releases, loudness_features))
-            textures += starmap(scores, self._textures(releases, late, late_loudness))
+            textures += starmap(scores, _textures(releases, late, late_loudness, drives))
         shapes = [binned(read(view)) for view in (linear_features, shape_features)]
         trees = scores(partial(boosted_trees, rounds=_ROUNDS), np.hstack([*shapes, loudness]))
         return NonlinearScores(
@@ -184,18 +190,6 @@ class Trials:
 
         return releases, rows, scores
 
-    def _textures(
-        self, releases: list[Array], rows: Rows, loudness: Features
-    ) -> Iterator[tuple[Learner, Features]]:
-        from kalmanlab.tables.design.boosting import binned
-
-        read, few = partial(_interleaved, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
-        yield least_squares, np.hstack([binned(read(releases, roughness_features)), loudness])
-        yield least_squares, binned(read(few, pattern_features))
-        yield sparse_least_squares, read(few, spectrogram_features)
-        if self._drives is not None:
-            yield least_squares, binned(read(releases, partial(gain_features, drives=self._drives)))
-
     def _drawn(self, signal: Array, N: Array, rng: np.random.Generator) -> list[Array]:
         pairs = min(max(_VALUES_DRAWN // signal.size, _FEWEST_PAIRS), _MOST_PAIRS)
         noises = typical_noise(N, self._time_constants, len(signal), pairs, rng)
@@ -222,6 +216,19 @@ def typical_noise(
     phases = np.cos(angles) + 1j * np.sin(angles)
     phases[..., 0] = np.sign(phases[..., 0].real)
     return np.fft.irfft(np.einsum("ksf,dsf->dkf", gains, phases), rows, norm="ortho").mT
+
+
+def _textures(
+    releases: list[Array], rows: Rows, loudness: Features, drives: Array | None
+) -> Iterator[tuple[Learner, Features]]:
+    from kalmanlab.tables.design.boosting import binned
+
+    read, few = partial(_interleaved, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
+    yield least_squares, np.hstack([binned(read(releases, roughness_features)), loudness])
+    yield least_squares, binned(read(few, pattern_features))
+    yield sparse_least_squares, read(few, spectrogram_features)
+    if drives is not None:
+        yield least_squares, binned(read(releases, partial(gain_features, drives=drives)))
 
 
 def _interleaved(rows: Rows, releases: list[Array], view: View) -> Array:
