@@ -97,9 +97,10 @@ def test_a_slow_secret_in_a_difference_scores_about_as_high_as_that_difference(s
     assert adversary(table, NAMES).linear(None).same_rows >= 0.8 * difference.same_rows
 
 
-def test_a_faint_hum_is_not_lost_among_columns_that_tell_nothing():
-    table, rng = unrelated(0)
-    table["a"] += 0.2 * table["busy"] * rng.normal(size=ROWS)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faint_hum_is_not_lost_among_columns_that_tell_nothing(seed):
+    table, rng = unrelated(seed)
+    table["a"] += 0.15 * table["busy"] * rng.normal(size=ROWS)
     among, alone = (adversary(table, each).nonlinear(None, lambda: None) for each in (NAMES, ["a"]))
     assert alone.best > 0.2
     assert among.best >= 0.95 * alone.best
