@@ -43,7 +43,10 @@ def simulated(kind):
 
 
 def cases():
-    yield "Simulated", *simulated(None)
+    table, roles = simulated(None)
+    yield "Simulated", table, roles
+    for count in (3, SENSORS):
+        yield f"Simulated, {count} public", table, roles | {"public": roles["sensors"][:count]}
     for kind in (nuisances.fan, nuisances.schedule, nuisances.machine, nuisances.loads):
         yield f"Simulated, with nuisance: {kind.__name__}", *simulated(kind)
     if not RECORDINGS.exists():
