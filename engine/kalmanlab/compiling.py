@@ -1,6 +1,7 @@
 """How loops are compiled. Importing this loads numba, which is slow, so it waits for first use.
 
 Compiled code checks no bound and allocates nothing: its caller passes the room that it needs.
+Numba's cache watches only the file of an `entry_point`: touch those after changing this one.
 """
 
 from collections.abc import Callable

@@ -84,7 +84,7 @@ def adversary(table, names):
     public, private = (z_scores(table[each][:TRAINING].to_numpy()) for each in (names, ["busy"]))
     columns = Columns(public, public, private, 0 * public, np.ones(private.shape, bool))
     found = Adversary(columns, np.array([1.0, 10, 100]))
-    found.clear_bystanders(lambda: None)
+    found.allow_for_bystanders(lambda: None)
     return found
 
 

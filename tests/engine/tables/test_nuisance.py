@@ -145,6 +145,37 @@ def test_a_nuisance_is_found_whatever_another_public_column_holds(kind, beside):
     assert audit.worst > 0.5
 
 
+@pytest.mark.parametrize("loads_in_b", [0, 1])
+def test_jumps_do_not_cover_a_secret_in_a_difference_of_two_meters(loads_in_b):
+    rng = np.random.default_rng(0)
+    shared, busy = 3 * wander(rng, ROWS, 30), switched(rng, [0.0, 0, 1], 25)
+    a = 10 * loads(rng)[0] + shared + busy + 0.1 * wander(rng, ROWS, 10)
+    table = pd.DataFrame({"a": a, "b": 10 * loads_in_b * loads(rng)[0] + shared, "busy": busy})
+
+    def leaked(meters):
+        steps = meters.diff().fillna(0)
+        left = (steps["a"] - steps["b"]).where(steps.abs().max(axis=1) < 20, 0).cumsum()
+        left -= left.rolling(301, center=True, min_periods=1).mean()
+        return stripped_attack(left, NO_INPUTS, table["busy"])
+
+    both = ["a", "b"]
+    policy = kl.protect_table(table[:TRAINING], sensors=both, public=both, private="busy")
+    assert leaked(table[both]) > 0.5
+    assert leaked(policy.apply(table, seed=0)) <= 0.2
+    assert kl.audit_series(table[both], busy).worst > 0.5
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_jumps_that_cancel_between_columns_do_not_lower_the_promise(seed):
+    rng = np.random.default_rng(seed)
+    shared = 15 * switched(rng, [0.0, 1], 60) + 0.8 * wander(rng, ROWS, 30)
+    swing, busy = 15 * wander(rng, ROWS, 2), switched(rng, [0.0, 0, 1], 25)
+    table = pd.DataFrame({"a": shared + busy, "b": shared + swing, "c": swing, "busy": busy})
+    three = ["a", "b", "c"]
+    policy = kl.protect_table(table[:TRAINING], sensors=three, public=three, private="busy", hide=0)
+    assert policy.promised_private["busy"] > 0.8  # a - b + c is the secret itself
+
+
 def test_two_cycles_in_one_column_are_both_taken_out():
     rng = np.random.default_rng(0)
     own = 0.3 * rng.normal(size=ROWS)

@@ -26,7 +26,7 @@ from kalmanlab.tables.regression import explained
 from kalmanlab.tables.series import subsampled, z_scores
 
 _CLEARLY = 0.03  # a difference in R² that is worth another adversary
-_LEAST_LOSS = 0.1  # of R² in one column, for which the last adversary stays. Chance moves it less
+_LEAST_LOSS = 0.1  # of R², for which the last adversary stays. Chance moves it less
 _FITTED_ROWS = 8000
 
 
@@ -76,7 +76,7 @@ class Adversary:
         self._trials = SparseLabelTrials(private, fresh, trials)
         self._bystanders = np.zeros(public.shape[1], bool)
 
-    def clear_bystanders(self, tick: Callable[[], None]) -> None:
+    def allow_for_bystanders(self, tick: Callable[[], None]) -> None:
         """From now on, score each design with an allowance for the columns that tell nothing."""
         self._bystanders = find_bystanders(self._trials, *self._parts(None), tick)
 
@@ -138,20 +138,22 @@ def strongest_adversaries(
         tick()
         last = adversaries[-1]
         seen, adjusted = last.columns.public, aware.columns.public
-        by_column = aware.column_scores(adjusted) - last.column_scores(seen)
-        gains = np.vstack([aware.linear_score(adjusted) - last.linear_score(seen), by_column])
-        if (aware.prior_leak > last.prior_leak).any() or (gains > _CLEARLY).any():
+        before, after = (
+            np.vstack([each.linear_score(series), each.column_scores(series)])
+            for each, series in ((last, seen), (aware, adjusted))
+        )
+        if (aware.prior_leak > last.prior_leak).any() or (after - before > _CLEARLY).any():
             removed = seen - adjusted
             by_nuisance = np.maximum(
                 last.linear_score(removed), last.nonlinear_score(removed, tick)
             )
             # A nuisance that tells of the secret must be hidden itself.
             leaks = (by_nuisance > aware.prior_leak[:, 0] + FAINT).any()
-            # To take out one column's cycle can blur another's jumps.
-            blurs = (by_column < -_LEAST_LOSS).any()
+            # To take out one column's nuisance can blur another, or a difference of two.
+            blurs = (before - after.clip(0) > _LEAST_LOSS).any()
             adversaries = [*adversaries, aware] if leaks or blurs else [*adversaries[:-1], aware]
     for adversary in adversaries:
-        adversary.clear_bystanders(tick)
+        adversary.allow_for_bystanders(tick)
     return adversaries
 
 

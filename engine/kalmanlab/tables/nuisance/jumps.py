@@ -18,33 +18,47 @@ _SHARED = 2  # times its usual squared step, from which another column is taken 
 
 
 def without_jumps(series: Array, published: int, fit: Callable[[Array], Array]) -> Array | None:
-    """The series less the jumps of each of the first `published` columns, where that helps.
+    """The series less the jumps of its first `published` columns, where that helps.
 
-    `fit` gives the R² of each secret from one column, and so chooses what counts as a jump in it.
+    `fit` gives the R² of each secret from some of those, and so chooses what counts as a jump.
     """
     steps = np.diff(series, axis=0, prepend=series[:1])
+    sizes = np.abs(steps[:, :published])
+    sizes /= sizes.max(axis=0).clip(1e-12)
+    tries = [*map(_tries, sizes.T)]
     dropped = np.zeros(steps.shape, bool)
-    for k in range(published):
-        if (jumps := _masking_jumps(steps[:, [k]], fit)) is not None:
+    for k, own in enumerate(tries):
+        if (jumps := _most_masking(own, steps[:, [k]], dropped[:, [k]], fit)) is not None:
             # In a column that does not jump, to drop steps would only add a random walk.
             power, usual = (np.mean(steps[rows] ** 2, axis=0) for rows in (jumps, ~jumps))
             dropped |= np.outer(jumps, power > _SHARED * usual)
+    if published > 1 and any(tries):
+        # A secret may show only in a difference of columns, which must then lose the same rows.
+        of_any = _tries(sizes[:, [*map(bool, tries)]].max(axis=1))
+        jumps = _most_masking(of_any, steps[:, :published], dropped[:, :published], fit)
+        dropped = dropped if jumps is None else jumps[:, None]
     return _added_up(steps * ~dropped) if dropped.any() else None
 
 
-def _masking_jumps(steps: Array, fit: Callable[[Array], Array]) -> Mask | None:
-    """The rows of one column's steps without which it tells most, if that is clearly more."""
-    sizes = np.abs(steps[:, 0])
-    tries = {
-        jumps.sum(): jumps
-        for jumps in sizes > _SIZES[:, None] * sizes.max()
+def _tries(sizes: Array) -> list[Mask]:
+    """The sets of rows that could be jumps, from steps' sizes as shares of the greatest."""
+    distinct = {jumps.sum(): jumps for jumps in sizes > _SIZES[:, None]}
+    return [
+        jumps
+        for jumps in distinct.values()
         if jumps.mean() <= _MOST_ROWS and sizes[jumps] @ sizes[jumps] > _LEAST_POWER * sizes @ sizes
-    }
+    ]
+
+
+def _most_masking(
+    tries: list[Mask], steps: Array, dropped: Mask, fit: Callable[[Array], Array]
+) -> Mask | None:
+    """The try without which the steps tell most, if clearly more than without those `dropped`."""
     if not tries:
         return None
-    before, masks = fit(_added_up(steps)), list(tries.values())
-    gains = [np.max(fit(_added_up(steps * ~jumps[:, None])) - before) for jumps in masks]
-    return masks[np.argmax(gains)] if max(gains) > _LEAST_GAIN else None
+    before = fit(_added_up(steps * ~dropped))
+    gains = [np.max(fit(_added_up(steps * ~jumps[:, None])) - before) for jumps in tries]
+    return tries[np.argmax(gains)] if max(gains) > _LEAST_GAIN else None
 
 
 def _added_up(steps: Array) -> Array:
