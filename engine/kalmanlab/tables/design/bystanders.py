@@ -54,10 +54,13 @@ def linear_beside(
     if not bystanders.any():
         return whole
     theirs = signal[:, bystanders], N[bystanders]
-    chance = trials.linear(*theirs)._replace(other_rows=0 * whole.other_rows)
-    scores = [_partial(np.array(whole), np.array(chance)), *scores_alone(trials, *theirs)]
+    scores, chance = [*scores_alone(trials, *theirs)], whole
     if not bystanders.all():
         scores.append(trials.linear(signal[:, ~bystanders], N[~bystanders]))
+        chance = trials.linear(*theirs)
+    # Chance fits nothing of other rows, so that score stays whole.
+    chance = chance._replace(other_rows=0 * chance.other_rows)
+    scores.append(_partial(np.array(whole), np.array(chance)))
     return LinearScores(*np.max(scores, axis=0))
 
 
