@@ -28,9 +28,9 @@ def without_cycles(
     """
     left, found = columns, []
     for _ in range(_MOST_CYCLES):
-        if (cycle := best_cycle(left[:, :published], clock, real)) is None:
+        if (cycle := _best_cycle(left[:, :published], clock, real)) is None:
             return
-        found.append((cycle, active_turns(left[:, :published], cycle, real)))
+        found.append((cycle, _active_turns(left[:, :published], cycle, real)))
         left, share = _less_profiles(columns, found, real)
         yield left, share
 
@@ -44,16 +44,16 @@ def _less_profiles(
     for _ in range(_SWEEPS if len(cycles) > 1 else 1):
         for k, (cycle, running) in enumerate(cycles):
             columns = columns + profiles[k]
-            profile, shares[k] = seasonal_means(columns, cycle, real & running)
+            profile, shares[k] = _seasonal_means(columns, cycle, real & running)
             profiles[k] = profile * running[:, None]
             columns -= profiles[k]
     return columns, 1 - np.prod(1 - shares, axis=0)
 
 
-def best_cycle(series: Array, clock: Array | None, real: Mask) -> Cycle | None:
+def _best_cycle(series: Array, clock: Array | None, real: Mask) -> Cycle | None:
     """The one that best predicts the series' swings, if any does."""
     swings, cycles = highpassed(series), [*_days(clock, real), _autocorrelation_peak(series)]
-    shares = [seasonal_means(swings, each, real)[1].sum() for each in cycles]
+    shares = [_seasonal_means(swings, each, real)[1].sum() for each in cycles]
     return cycles[np.argmax(shares)] if any(shares) else None
 
 
@@ -82,9 +82,9 @@ def _autocorrelation_peak(series: Array) -> Cycle:
     return Cycle(np.arange(len(series)) % period, period)
 
 
-def active_turns(series: Array, cycle: Cycle, real: Mask) -> Mask:
+def _active_turns(series: Array, cycle: Cycle, real: Mask) -> Mask:
     """The turns in which the cycle shows. To subtract it from others would stamp the time there."""
-    pair = series - series[real].mean(axis=0), seasonal_means(series, cycle, real)[0]
+    pair = series - series[real].mean(axis=0), _seasonal_means(series, cycle, real)[0]
     turn = np.arange(len(series)) // cycle.rows
     # By the levels too, or a flat weekend would not show.
     gains = [np.sum(p * (2 * x - p), axis=1) * real for x, p in (pair, map(highpassed, pair))]
@@ -92,7 +92,7 @@ def active_turns(series: Array, cycle: Cycle, real: Mask) -> Mask:
     return np.asarray(shows[turn] | ~shows.any())
 
 
-def seasonal_means(columns: Array, cycle: Cycle, real: Mask) -> tuple[Array, Array]:
+def _seasonal_means(columns: Array, cycle: Cycle, real: Mask) -> tuple[Array, Array]:
     """The mean at each row's phase, and its R² when the row itself is left out of it."""
     from scipy.ndimage import uniform_filter1d
 
