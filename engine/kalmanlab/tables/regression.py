@@ -1,21 +1,13 @@
-"""Small linear regressions, and their score on rows that they did not see.
+"""Small linear regressions, and the blocks of time on which to score them.
 
 A search fits hundreds, where scikit-learn's checks would cost more than the solves.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from kalmanlab.checks import Array, Mask, Rows
 
-Features = NDArray[Any]  # (rows, features), as numbers or as bins
-Learner = Callable[[Features, Array, Features], Array]  # known rows, their targets, other rows
-
-# Penalties, as shares of each feature's variance. The firm one is for fifty, fitted to a few days.
-_SLIGHT, _FIRM = 1e-6, 0.02
+SLIGHT_PENALTY = 1e-6  # as a share of each feature's variance
 _SELECTED = 12  # features; a fit to a hundred would be mostly chance
 _FLAT = 1e-4  # a deviation below which a feature holds only rounding errors
 
@@ -26,17 +18,13 @@ def most_correlated(features: Array, target: Array) -> Rows:
     return np.argsort(-strength)[:_SELECTED]
 
 
-def least_squares(known: Array, target: Array, unknown: Array) -> Array:
-    return _guesses(known, target, unknown, _SLIGHT)
-
-
-def sparse_least_squares(known: Array, target: Array, unknown: Array) -> Array:
-    few = most_correlated(known, target)
-    return least_squares(known[:, few], target, unknown[:, few])
-
-
-def ridge(known: Array, target: Array, unknown: Array) -> Array:
-    return _guesses(known, target, unknown, _FIRM)
+def least_squares(known: Array, targets: Array, unknown: Array) -> Array:
+    centre, level = known.mean(axis=0), targets.mean(axis=0)
+    known = known - centre
+    gram = known.T @ known
+    gram += np.diag(SLIGHT_PENALTY * gram.diagonal() + 1e-12)
+    slopes = np.linalg.solve(gram, known.T @ (targets - level))
+    return np.asarray(level + (unknown - centre) @ slopes)
 
 
 def residuals(features: Array, targets: Array) -> Array:
@@ -55,25 +43,3 @@ def time_folds(rows: int) -> Mask:
     Single rows would not do, since their neighbours give them away.
     """
     return np.asarray(np.arange(rows) * 12 // rows % 3 == np.arange(3)[:, None])
-
-
-def cross_validated(
-    learner: Learner, X: Features, q: Array, folds: Mask, tick: Callable[[], None]
-) -> float:
-    """The squared correlation of q with the guesses for each fold, from the others."""
-    guess, truth = np.empty((2, len(q)))
-    for known, hidden in zip(~folds, folds, strict=True):
-        tick()
-        level = q[known].mean()
-        guess[hidden] = learner(X[known], q[known], X[hidden]) - level
-        truth[hidden] = q[hidden] - level
-    return float(np.maximum(guess @ truth, 0) ** 2 / max((guess @ guess) * (truth @ truth), 1e-12))
-
-
-def _guesses(known: Array, targets: Array, unknown: Array, penalty: float) -> Array:
-    centre, level = known.mean(axis=0), targets.mean(axis=0)
-    known = known - centre
-    gram = known.T @ known
-    gram += np.diag(penalty * gram.diagonal() + 1e-12)
-    slopes = np.linalg.solve(gram, known.T @ (targets - level))
-    return np.asarray(level + (unknown - centre) @ slopes)

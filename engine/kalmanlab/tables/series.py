@@ -48,13 +48,16 @@ def centred_means(series: Array, rows: Rows, reaches: Sequence[int]) -> Array:
 
 
 def _means(series: Array, rows: Rows, starts: Rows, stops: Rows) -> Array:
-    from kalmanlab.tables.averaging import fill_means
+    from kalmanlab.tables.averaging import fill_means, fill_sums
 
     # Any other type or layout would be compiled afresh.
     series = np.array(series, float, order="C")
     rows, starts, stops = (np.array(each, np.intp) for each in (rows, starts, stops))
+    first, last = rows.min(initial=0) + starts.min(), rows.max(initial=0) + stops.max()
+    sums = np.zeros((last - first + 1, series.shape[1]))
+    fill_sums(sums, series, first)
     means = np.empty((len(rows), len(starts), series.shape[1]))
-    fill_means(means, series, rows, starts, stops, np.empty(len(series) + 1))
+    fill_means(means, sums, rows - first, starts, stops)
     return means
 
 

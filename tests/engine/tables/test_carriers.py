@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 import kalmanlab as kl
 from engine.tables.attacks import r_squared, wander
+from kalmanlab.tables.design.linear_attack import LinearScores
 from kalmanlab.tables.design.scorecard import _can_wait, _steepest
-from kalmanlab.tables.design.trials import LinearScores
 from kalmanlab.tables.features.delays import find_delays
 
 TRAINING, ROWS = 10_000, 16_000

@@ -1,6 +1,6 @@
 """The search's parts, against finite differences and plain simulation."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 
 from engine.tables.attacks import wander
 from kalmanlab.tables.design.leak_model import LeakModel, _bands, wander_covariance
+from kalmanlab.tables.design.linear_attack import LinearScores
 from kalmanlab.tables.design.trials import Trials, typical_noise
 from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.masking import running_means
@@ -130,7 +131,29 @@ def test_the_linear_trial_is_the_mean_over_draws_of_the_noise():
         seen.append(linear_features(release, np.arange(4000)))
     X, q = np.vstack(seen), np.tile(private, (20, 1))
     expected = [LinearRegression().fit(X, each).score(X, each) for each in q.T]
-    assert Trials(private, TAU).linear(signal, N).same_rows == pytest.approx(expected, abs=0.015)
+    (scores,) = Trials(private, TAU).linear(signal, N, np.ones((1, 2), bool))
+    assert LinearScores(*scores).same_rows == pytest.approx(expected, abs=0.015)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_of_columns_scores_as_it_would_with_no_others(seed):
+    rng = np.random.default_rng(seed)
+    _, signal, private = columns(3000, seed)
+    signal, N = np.c_[signal, wander(rng, 3000, 20)], rng.normal(size=(3, 4, 3))
+    groups = np.array([*product([True, False], repeat=3)][:-1])
+    linear = Trials(private, TAU, delays=[40]).linear
+    alone = [linear(signal[:, each], N[each], each[each][None])[0] for each in groups]
+    np.testing.assert_allclose(linear(signal, N, groups), alone, atol=1e-9)
+
+
+@pytest.mark.parametrize("level", [0, 3, 1e4])
+def test_a_flat_column_adds_nothing_to_the_linear_trial(level):
+    _, signal, private = columns(3000)
+    signal[:, 1] = level
+    groups = np.array([[True, True], [True, False], [False, True]])
+    both, first, flat = Trials(private, TAU).linear(signal, np.zeros((2, 1, 3)), groups)
+    np.testing.assert_allclose(both, first, atol=1e-6)
+    np.testing.assert_allclose(flat, 0, atol=1e-6)
 
 
 def test_slow_noise_alone_is_not_taken_for_a_leak_on_a_short_log():

@@ -7,6 +7,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
+from kalmanlab.tables.design.linear_attack import LinearScores
 from kalmanlab.tables.design.trials import Trials
 from kalmanlab.tables.tails import unlike_its_ranks, with_clipped, with_ranks, worst_of_each
 
@@ -53,7 +54,8 @@ def test_bursts_in_a_release_do_not_blind_the_linear_trial(blocks):
     trials = Trials(blocks[0][["q"]].to_numpy(), np.array([1.0, 3]))
     bursts = with_bursts(blocks[0], "power", 12)[["power"]].to_numpy()
     assert np.corrcoef(bursts[:, 0], blocks[0]["q"])[0, 1] ** 2 < 0.2
-    assert trials.linear(bursts, np.zeros((1, 1, 2))).same_rows > 0.65
+    (scores,) = trials.linear(bursts, np.zeros((1, 1, 2)), np.ones((1, 1), bool))
+    assert LinearScores(*scores).same_rows > 0.65
 
 
 def test_an_accuracy_that_comes_from_two_spells_is_named(blocks):

@@ -7,15 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
-from kalmanlab.tables.design.bystanders import (
-    find_bystanders,
-    linear_beside,
-    nonlinear_beside,
-    scores_alone,
-)
+from kalmanlab.tables.design.bystanders import find_bystanders, linear_beside, nonlinear_beside
 from kalmanlab.tables.design.expectations import expected_leak
+from kalmanlab.tables.design.linear_attack import LinearScores
 from kalmanlab.tables.design.sparse_labels import SparseLabelTrials, labelled_rows
-from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores, Trials
+from kalmanlab.tables.design.trials import FAINT, NonlinearScores, Trials
 from kalmanlab.tables.features.delays import find_delays
 from kalmanlab.tables.features.textures import ENVELOPE_PERIOD, envelope_delays
 from kalmanlab.tables.features.windows import linear_features
@@ -101,18 +97,19 @@ class Adversary:
         linear, nonlinear = np.array([self.linear(None)]), self.nonlinear(None, tick).best[None]
         return np.asarray(self.leak([None], linear, nonlinear, samples)[0])
 
-    def linear_score(self, series: Array) -> Array:
-        """What a linear attack on a series like the public columns finds of each whole secret."""
-        fitted, crossed, _ = self._trials.linear(series, self._no_noise)
-        return self._of_whole((fitted + crossed) / 2)
+    def linear_scores(self, series: Array) -> Array:
+        """What a linear attack on a series like the public columns finds of each whole secret.
 
-    def column_scores(self, series: Array) -> Array:
-        """The same of each column, (public, private), since one can spoil a fit to them all."""
-        fitted, crossed, _ = scores_alone(self._trials, series, self._no_noise).swapaxes(0, 1)
-        return self._of_whole(np.maximum((fitted + crossed) / 2, 0))
+        The first row is of all the columns. One can spoil that fit, so a row for each follows.
+        """
+        groups = np.vstack([np.ones(series.shape[1]), np.eye(series.shape[1])]).astype(bool)
+        fitted, crossed, _ = self._trials.linear(series, self._no_noise, groups).swapaxes(0, 1)
+        found = (fitted + crossed) / 2
+        found[1:] = found[1:].clip(0)
+        return self._of_whole(found)
 
     def nonlinear_score(self, series: Array, tick: Callable[[], None]) -> Array:
-        """Like `linear_score`, of the nonlinear attacks."""
+        """The same of the nonlinear attacks, on all the columns."""
         return self._of_whole(self._trials.nonlinear(series, self._no_noise, tick).best)
 
     def _of_whole(self, found: Array) -> Array:
@@ -138,14 +135,11 @@ def strongest_adversaries(
         tick()
         last = adversaries[-1]
         seen, adjusted = last.columns.public, aware.columns.public
-        before, after = (
-            np.vstack([each.linear_score(series), each.column_scores(series)])
-            for each, series in ((last, seen), (aware, adjusted))
-        )
+        before, after = last.linear_scores(seen), aware.linear_scores(adjusted)
         if (aware.prior_leak > last.prior_leak).any() or (after - before > _CLEARLY).any():
             removed = seen - adjusted
             by_nuisance = np.maximum(
-                last.linear_score(removed), last.nonlinear_score(removed, tick)
+                last.linear_scores(removed)[0], last.nonlinear_score(removed, tick)
             )
             # A nuisance that tells of the secret must be hidden itself.
             leaks = (by_nuisance > aware.prior_leak[:, 0] + FAINT).any()

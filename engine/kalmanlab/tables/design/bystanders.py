@@ -10,10 +10,12 @@ from collections.abc import Callable
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.design.linear_attack import LinearScores
 from kalmanlab.tables.design.sparse_labels import SparseLabelTrials
-from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores
+from kalmanlab.tables.design.trials import FAINT, NonlinearScores
 
 _MOST_FITTED = 0.15  # by one more column. Where chance fits more, the log is too short to clear it
+_CROWD = 0.5  # of the columns. Fewer bystanders dilute a leak no more than the other columns do
 
 
 def find_bystanders(
@@ -23,11 +25,13 @@ def find_bystanders(
     cleared, fitted = np.zeros(public.shape[1], bool), np.zeros(1)
     if len(cleared) == 1:
         return cleared
-    for k, (own_fit, own_crossed, _) in enumerate(scores_alone(trials, public, no_noise)):
+    singles = np.eye(len(cleared), dtype=bool)
+    alone = trials.linear(public, no_noise, singles)
+    for single, (own_fit, own_crossed, _) in zip(singles, alone, strict=True):
         if own_fit.max() > _MOST_FITTED or own_crossed.max() > FAINT:
             continue
-        group = cleared | (np.arange(len(cleared)) == k)
-        together = trials.linear(public[:, group], no_noise[group])
+        group = cleared | single
+        together = LinearScores(*trials.linear(public, no_noise, group[None])[0])
         # Cross-validation on many columns is too weak to show a leak in the difference of two.
         added = _partial(together.same_rows, fitted)
         if added.max() > _MOST_FITTED or together.other_rows.max() > FAINT:
@@ -35,11 +39,6 @@ def find_bystanders(
         if trials.nonlinear(public, no_noise, tick, group).best.max() <= FAINT:
             cleared, fitted = group, together.same_rows
     return cleared
-
-
-def scores_alone(trials: SparseLabelTrials, signal: Array, N: Array) -> Array:
-    """The linear scores of each column by itself, as (columns, 3, private)."""
-    return np.array([trials.linear(signal[:, [k]], N[[k]]) for k in range(len(N))])
 
 
 def linear_beside(
@@ -50,26 +49,22 @@ def linear_beside(
     So it still counts if a bystander helps to take the noise off another column. None is below the
     score of the other columns together, or of one bystander.
     """
-    whole = trials.linear(signal, N)
+    every = np.ones(len(bystanders), bool)
     if not bystanders.any():
-        return whole
-    theirs = signal[:, bystanders], N[bystanders]
-    scores, chance = [*scores_alone(trials, *theirs)], whole
-    if not bystanders.all():
-        scores.append(trials.linear(signal[:, ~bystanders], N[~bystanders]))
-        chance = trials.linear(*theirs)
+        return LinearScores(*trials.linear(signal, N, every[None])[0])
+    groups = np.vstack([every, bystanders, ~bystanders, np.diag(every)[bystanders]])
+    whole, chance, *parts = trials.linear(signal, N, groups[groups.any(axis=1)])
     # Chance fits nothing of other rows, so that score stays whole.
-    chance = chance._replace(other_rows=0 * chance.other_rows)
-    scores.append(_partial(np.array(whole), np.array(chance)))
-    return LinearScores(*np.max(scores, axis=0))
+    chance = np.array(LinearScores(*chance)._replace(other_rows=0 * chance[0]))
+    return LinearScores(*np.max([*parts, _partial(whole, chance)], axis=0))
 
 
 def nonlinear_beside(
     bystanders: Mask, trials: SparseLabelTrials, signal: Array, N: Array, tick: Callable[[], None]
 ) -> NonlinearScores:
-    """The higher scores with and without the bystanders, among whom a faint leak is lost."""
+    """The higher scores with and without the bystanders, if a faint leak can be lost among them."""
     whole = trials.nonlinear(signal, N, tick)
-    if bystanders.all() or not bystanders.any():
+    if bystanders.all() or bystanders.mean() < _CROWD:
         return whole
     return NonlinearScores(*np.maximum(whole, trials.nonlinear(signal, N, tick, ~bystanders)))
 

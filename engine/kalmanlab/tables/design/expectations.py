@@ -3,7 +3,7 @@
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
-from kalmanlab.tables.design.trials import LinearScores
+from kalmanlab.tables.design.linear_attack import LinearScores
 
 _PERIODS = 6  # whose accuracies give the range
 # A design suits its training rows best. Measured shifts of the low, expected and high R² on later

@@ -39,9 +39,11 @@ _DRIFT = 8.0  # how far their true levels may move over the seasons, in the same
 _WANDER = 2.0  # and how far an unpublished sensor may stray in the time that the log spans
 _TAPER = 0.06  # of the rows, so that the jump from the last to the first is not taken for signal
 _STIFFNESS = 30.0  # of the penalty for exceeding a target, which holds it to within a few percent
-# A long memory halves L-BFGS's steps, and the tolerance leaves about 1e-5 of R² unclaimed.
-# Its first step can be a thousand times too long, which the default 20 tries do not mend.
-_SOLVER = {"maxiter": 150, "maxcor": 25, "ftol": 1e-7, "maxls": 60}
+# A long memory halves L-BFGS's steps. Its first step can be a thousand times too long, which the
+# default 20 tries do not mend.
+_SOLVER = {"maxiter": 150, "maxcor": 25, "maxls": 60}
+# These leave about 1e-5 and 1e-3 of R² unclaimed. Several columns converge slowly.
+_TOLERANCE, _JOINT_TOLERANCE = 1e-7, 1e-5
 _LEAST_SEEN = 1e-4  # of the public columns' variance, since a nuisance may be all of it
 _FAINT_NOISE = 0.02  # a deviation that costs next to no accuracy
 
@@ -112,6 +114,8 @@ class LeakModel:
 
         yield self.most_accurate
         last_two, rng = np.zeros((2, self._size)), np.random.default_rng(0)
+        joint = _JOINT_TOLERANCE * self._seen * (len(self._best) > 1)
+        options = _SOLVER | {"ftol": max(_TOLERANCE, joint)}
         for k, target in enumerate(targets):
             # The last designs must let go of the level too, or it could be all that they leak.
             self._fear_drift(_DRIFT * (1 - k / len(targets)) ** 2, last_two[:, : self._best.size])
@@ -121,7 +125,7 @@ class LeakModel:
             # With no noise at all, the gradient by it vanishes.
             if np.linalg.norm(noise := x[self._best.size :]) < _FAINT_NOISE:
                 noise += _FAINT_NOISE * rng.normal(size=len(noise))
-            x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=_SOLVER).x
+            x = minimize(self._cost, x, (target,), "L-BFGS-B", jac=True, options=options).x
             last_two = np.array([last_two[1] if k else x, x])
             yield self._weights(x)
 

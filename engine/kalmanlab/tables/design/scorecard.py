@@ -8,7 +8,8 @@ import numpy as np
 from kalmanlab.checks import Array
 from kalmanlab.tables.design.adversaries import Adversary
 from kalmanlab.tables.design.expectations import outweighs
-from kalmanlab.tables.design.trials import FAINT, LinearScores, NonlinearScores
+from kalmanlab.tables.design.linear_attack import LinearScores
+from kalmanlab.tables.design.trials import FAINT, NonlinearScores
 from kalmanlab.tables.features.textures import ENVELOPE_PERIOD
 from kalmanlab.tables.features.windows import REACH
 from kalmanlab.tables.series import interpolated

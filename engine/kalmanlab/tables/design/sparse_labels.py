@@ -10,7 +10,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.bridges import MOSTLY_FRESH
-from kalmanlab.tables.design.trials import LinearScores, NonlinearScores, Trials
+from kalmanlab.tables.design.trials import NonlinearScores, Trials
 from kalmanlab.tables.series import forward_filled, subsampled, z_scores
 
 _FEWEST_FRESH = 24  # rows: two for each block of a trial
@@ -46,8 +46,8 @@ class SparseLabelTrials:
         self._all = trials(private, np.arange(len(private)))
         self._own = {k: trials(private[:, [k]], rows) for k, rows in _sparse_columns(fresh)}
 
-    def linear(self, signal: Array, N: Array) -> LinearScores:
-        return LinearScores(*self._highest(lambda each: each.linear(signal, N)))
+    def linear(self, signal: Array, N: Array, groups: Mask) -> Array:
+        return self._highest(lambda each: each.linear(signal, N, groups))
 
     def nonlinear(
         self, signal: Array, N: Array, tick: Callable[[], None], seen: Mask | None = None
@@ -55,12 +55,12 @@ class SparseLabelTrials:
         return NonlinearScores(*self._highest(lambda each: each.nonlinear(signal, N, tick, seen)))
 
     def envelope(self, signal: Array, N: Array, tick: Callable[[], None]) -> Array:
-        return np.asarray(self._highest(lambda each: (each.envelope(signal, N, tick),))[0])
+        return self._highest(lambda each: each.envelope(signal, N, tick))
 
-    def _highest(self, score: Callable[[Trials], tuple[Array, ...]]) -> Array:
+    def _highest(self, score: Callable[[Trials], Array | NonlinearScores]) -> Array:
         scores = np.array(score(self._all))
         for k, trials in self._own.items():
-            scores[:, [k]] = np.maximum(scores[:, [k]], score(trials))
+            scores[..., [k]] = np.maximum(scores[..., [k]], score(trials))
         return scores
 
 
