@@ -26,6 +26,18 @@ def learn_bridges(values: Array) -> Array:
     return np.maximum(2 * routine - 1, USUAL_BRIDGE)
 
 
+def missed_reports(column: Array) -> Mask:
+    """The empty cells of a column that mostly reports in every row, and may always do so later.
+
+    >>> missed_reports(np.array([1, 2, np.nan, 4, 5, 6])).tolist()
+    [False, False, True, False, False, False]
+    >>> missed_reports(np.array([1, np.nan, 3, np.nan, 5])).any().item()
+    False
+    """
+    read = ~np.isnan(column)
+    return np.asarray(~read & (2 * np.sum(read[1:] & read[:-1]) > read.sum()))
+
+
 def with_states_held(values: Array) -> Array:
     """A column that is only logged when it changes is known in the rows between too."""
     states = np.array([*map(_logs_changes, values.T)])

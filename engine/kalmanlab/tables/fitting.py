@@ -29,6 +29,7 @@ from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.series import forward_filled, subsampled
 from kalmanlab.tables.training.cells import (
     Cells,
+    idle_rows,
     unmeasurable_sensors,
     usable_cells,
     without_stuck_cells,
@@ -133,8 +134,9 @@ def fit_table(
     names, width = columns + roles["inputs"], len(columns)
     tame, wild = without_wild_cells(numbers(table, names), names)
     tame, stuck = without_stuck_cells(tame, names, roles)
-    doubts.warn(wild + stuck)
-    notes += coding_notes(table, names) + wild + stuck
+    idle, dropouts = idle_rows(tame, names, roles)
+    doubts.warn(wild + stuck + dropouts)
+    notes += coding_notes(table, names) + wild + stuck + dropouts
     secrets = tame[:, [names.index(name) for name in roles["private"]]]
     timing, axis, steps = training_times(table, names + given["sensors"], secrets, notes)
     cells = usable_cells(tame, names, roles, axis, notes)
@@ -165,7 +167,7 @@ def fit_table(
     clock = clock_features(table_seconds([table], timing.column))
     seen = [columns.index(name) for name in roles["public"] + roles["sensors"]]
     known = SideInformation(u, clock, driven[:, seen])
-    training = _training(residual, driven, cells, steps, known, unread, columns, roles)
+    training = _training(residual, driven, cells, idle, steps, known, unread, columns, roles)
     if training.reception.has_outages:
         notes.append(
             "The sensors often fall silent, and the release fades in after each outage. The "
@@ -208,6 +210,7 @@ def _training(
     residual: Array,
     driven: Array,
     cells: Cells,
+    idle: Mask,
     steps: Rows,
     known: SideInformation,
     unread: Mask,
@@ -225,7 +228,7 @@ def _training(
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
-    noted = fresh[:, private][rows] & real[:, None]
+    noted = fresh[:, private][rows] & (real & ~idle[rows])[:, None]
     blocks = Columns(filled[:, public], read, filled[:, private], driven[:, public][rows], noted)
     logged = is_logged(rows)
     heard = (fresh[:, sensors][rows] & logged[:, None]) | ~read.any(axis=0)

@@ -7,7 +7,8 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.training.stuck import stuck_cells
+from kalmanlab.tables.training.stuck import idle_cells, is_routine, stuck_cells
+from support import RECORDINGS
 
 ROLES = {"sensors": "heat", "public": "heat", "private": "q"}
 ROWS = 8000
@@ -48,7 +49,118 @@ def test_many_outages_may_be_a_routine_but_do_not_hide_the_leak():
     faulty = earlier.assign(heat=earlier["heat"].mask(earlier.index % 800 > 400).ffill())
     policy = kl.protect_table(faulty, **ROLES)
     assert not policy.notes
-    assert np.mean([measure(policy, earlier, later, seed=k)[1] for k in range(4)]) <= 0.2
+    assert mean_attack(policy, earlier, later) <= 0.2
+
+
+SPANS = [(500, 900), (1500, 2300), (4400, 4700), (5000, 5600), (7000, 7400)]
+
+
+@pytest.mark.parametrize("fill", ["stuck", "line"])
+@pytest.mark.parametrize("name", ["heat", "light"])
+def test_outages_at_uneven_times_are_named_however_many(name, fill):
+    earlier = log(0).assign(light=log(0)["q"] + log(2)["q"])
+    earlier[name] = FILLS[fill](earlier[name].mask(during(*SPANS)))
+    with pytest.warns(DataWarning, match=rf"'{name}' is stuck.* rows 500 to 90[01], .* believes"):
+        policy = kl.protect_table(earlier, **ROLES | {"sensors": ["heat", "light"]})
+    assert sum("is stuck" in note for note in policy.notes) == 1
+
+
+def dropouts(seed, usual_length):
+    """Two fifths of the rows, in outages of every length."""
+    turns = ROWS // 2
+    lengths = np.random.default_rng(seed).geometric(
+        [0.67 / usual_length, 1 / usual_length], (turns, 2)
+    )
+    return np.repeat(np.tile([False, True], turns), lengths.ravel())[:ROWS]
+
+
+def mean_attack(policy, earlier, later):
+    return np.mean([measure(policy, earlier, later, seed=k)[1] for k in range(4)])
+
+
+@pytest.mark.parametrize("fill", ["stuck", "line"])
+@pytest.mark.parametrize(("name", "usual_length"), [("heat", 20), ("heat", 200), ("q", 50)])
+def test_dropouts_that_were_filled_in_do_not_hide_the_leak(name, usual_length, fill):
+    earlier, later = log(0), log(1)
+    faulty = earlier.assign(**{name: FILLS[fill](earlier[name].mask(dropouts(0, usual_length)))})
+    with pytest.warns(DataWarning, match=f"'{name}' is stuck.* The fit believes it"):
+        policy = kl.protect_table(faulty, **ROLES)
+    assert mean_attack(policy, earlier, later) <= 0.2
+
+
+@pytest.mark.parametrize("usual_length", [3, 8])
+def test_readings_held_over_brief_holes_do_not_hide_the_leak(usual_length):
+    earlier, later = log(0), log(1)
+    faulty = earlier.assign(heat=earlier["heat"].mask(dropouts(0, usual_length)))
+    assert mean_attack(kl.protect_table(faulty, **ROLES), earlier, later) <= 0.2
+
+
+def test_a_loggers_dropouts_are_named_once_and_found_in_coarse_sensors():
+    earlier, later = (
+        log(k).assign(**{f"s{j}": log(j + k)["q"] for j in (2, 4)}).round() for k in (0, 1)
+    )
+    faulty = earlier.copy()
+    faulty.loc[dropouts(0, 50), ["heat", "s2", "s4"]] = np.nan
+    with pytest.warns(DataWarning, match="Every sensor is stuck"):
+        policy = kl.protect_table(faulty.ffill(), **ROLES | {"sensors": ["heat", "s2", "s4"]})
+    assert sum("is stuck" in note for note in policy.notes) == 1
+    assert mean_attack(policy, earlier, later) <= 0.2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_dropouts_are_found_in_any_units_and_between_empty_cells(seed):
+    rng, dropped = np.random.default_rng(seed), dropouts(seed, 100)
+    column = log(seed)[["heat"]].mask(dropped[:, None]).ffill() * 10.0 ** rng.integers(-12, 13)
+    read = rng.random(ROWS) < 0.9
+    found = idle_cells(column.where(read[:, None]).to_numpy())
+    assert found[dropped & read].mean() > 0.95
+    assert found[~dropped].mean() < 0.03
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_columns_that_are_straight_by_nature_have_no_dropouts(seed):
+    rng, rows = np.random.default_rng(seed), np.arange(ROWS)
+    knots = np.sort(rng.choice(ROWS, 100, replace=False))
+    steps = pd.Series(rng.normal(size=101)[np.searchsorted(knots, rows)])
+    healthy = {
+        "interpolated forecast": np.interp(rows, knots, rng.normal(size=100)),
+        "setpoint": steps,
+        "settles exactly": steps.ewm(alpha=0.5).mean(),
+        "valve at its limits": wander(rng, ROWS, 50).clip(-0.3, 0.8),
+        "slow tide": np.sin(rows / 600),
+        "reports every tenth row": np.repeat(wander(rng, ROWS // 10, 5), 10),
+    }
+    assert not [name for name, x in healthy.items() if idle_cells(np.c_[x], may_hold=True).any()]
+
+
+@pytest.mark.skipif(not RECORDINGS.exists(), reason="the real recordings are not present")
+@pytest.mark.parametrize(
+    "path",
+    ["occupancy/datatraining.txt", "occupancy/datatest.txt", "room/Occupancy_Estimation.csv"],
+)
+def test_the_pauses_of_real_coarse_sensors_are_no_dropouts(path):
+    values = pd.read_csv(RECORDINGS / path).select_dtypes("number").to_numpy(float)
+    for columns in [values, *np.hsplit(values, values.shape[1])]:
+        assert not idle_cells(columns).any()
+
+
+def test_a_column_that_holds_while_an_input_is_off_is_not_named():
+    off = during(*SPANS)
+    earlier = log(0).assign(heat=log(0)["heat"].mask(off).ffill(), pump=~off)
+    assert not kl.protect_table(earlier, **ROLES, inputs="pump").notes
+
+
+@pytest.mark.parametrize("days", [4, 7, 14, 35])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_logger_that_sleeps_outside_working_hours_is_a_routine(seed, days):
+    rng = np.random.default_rng(seed)
+    day, hour = np.divmod(np.arange(288 * days) / 12, 24)
+    opens, closes = (usual + rng.uniform(-0.5, 0.5, days)[day.astype(int)] for usual in (7, 19))
+    asleep = (hour < opens) | (hour > closes) | (day % 7 >= 5)
+    column = pd.Series(wander(rng, len(day), 20)).mask(asleep).ffill().bfill().to_numpy()
+    idle = idle_cells(column[:, None])
+    assert idle[asleep].mean() > 0.9
+    assert is_routine(idle, column[:, None])
 
 
 @pytest.mark.parametrize("days", [3, 7, 14, 21, 56])
@@ -58,6 +170,8 @@ def test_columns_that_idle_at_night_and_on_weekends_are_not_stuck(days):
     sun, work = (hour > 6) & (hour < 18), (hour > 9) & (hour < 17) & (day % 7 < 5)
     for column in (np.cumsum(sun * flow), np.cumsum(work * flow), work * (flow - 1.5)):
         assert not stuck_cells(column).any()
+        idle = idle_cells(column[:, None])
+        assert not idle.any() or is_routine(idle, column[:, None])
 
 
 @pytest.mark.filterwarnings("ignore:The log is too short", "ignore:No useful release")
@@ -87,4 +201,4 @@ def test_healthy_columns_are_not_stuck(seed):
     coarse = (10 * wander(np.random.default_rng(seed), ROWS, 300)).round()
     others = [coarse, np.arange(ROWS), np.zeros(ROWS), np.full(ROWS, np.nan), during((0, 4000))]
     for column in [*room.to_numpy().T, *others]:
-        assert not stuck_cells(column * 1.0).any()
+        assert not (stuck_cells(column * 1.0) | idle_cells(1.0 * column[:, None])).any()

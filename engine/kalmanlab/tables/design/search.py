@@ -29,7 +29,6 @@ from kalmanlab.tables.samples import (
 )
 from kalmanlab.tables.tails import with_ranks, worst_of_each
 from kalmanlab.tables.tradeoff import EXPECTED, HIGH, Tradeoff
-from kalmanlab.tables.training.stuck import idle_rows
 
 _TIME_CONSTANTS = np.array([1.0, 3, 10, 30, 100, 300, 1000, 3000])
 _USUAL_SLOWEST = 300  # slower means did worse on real logs, unless the secret is slow too
@@ -77,13 +76,13 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     quick = _time_constants(len(rows), lasting.max())
     level = max(_LEVEL_PER_CORRELATION_TIME * lasting.max(), _LEVEL_PER_SLOWEST * quick.max())
     tau = np.append(quick, level)
-    fresh = fresh[:, owners] & ~idle_rows(public + drives)[:, None]
-    columns = Columns(public, sensors, private, drives, fresh)
+    columns = Columns(public, sensors, private, drives, fresh[:, owners])
     plain = Adversary(columns, tau)
     means, real, known = plain.means, training.real[rows], training.known.at(rows)
     adversaries = strongest_adversaries(plain, real, known, partial(report, progress, 0.0))
     model = _leak_model(means, public, tau, training.own, adversaries[0])
-    samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
+    labels = columns.fresh.sum(axis=0).clip(1)
+    samples = np.minimum([*map(independent_samples, private.T)], labels)
 
     cards = [*map(Scorecard, adversaries)]
     designs = _scored_designs(model, cards, progress)

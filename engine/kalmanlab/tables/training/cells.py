@@ -13,6 +13,7 @@ from kalmanlab.tables.bridges import (
     USUAL_BRIDGE,
     bridged,
     learn_bridges,
+    missed_reports,
     with_states_held,
 )
 from kalmanlab.tables.gaussian.model import rows_of
@@ -20,11 +21,12 @@ from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.training.holes import sampled_with
 from kalmanlab.tables.training.spells import lasting_step, lone_spells
-from kalmanlab.tables.training.stuck import may_cause, stuck_cells
+from kalmanlab.tables.training.stuck import idle_cells, is_routine, may_cause, stuck_cells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
 _ROWS_PER_COLUMN = 10
+_IF_FAULTY = "If it was a fault, empty those cells, or the promise may not hold."
 
 
 class Cells(NamedTuple):
@@ -56,17 +58,37 @@ def without_stuck_cells(
     for name, column in columns.items():
         if name in guarded or not (stuck := stuck_cells(column)).any():
             continue
-        rows = rows_in_words(np.flatnonzero(stuck))
-        found = f"Column {quoted(name)} is stuck, or runs in a straight line, in {rows}."
+        found = _on_stuck_cells([name], stuck)
         if causes := [quoted(each) for each in guarded if may_cause(columns[each], stuck)]:
             sentences.append(
-                f"{found} That goes with {listed(causes)}, so the fit believes it. If it was a "
-                "fault, empty those cells, or the promise may not hold."
+                f"{found} That goes with {listed(causes)}, so the fit believes it. {_IF_FAULTY}"
             )
         else:
             column[stuck] = np.nan
             sentences.append(f"{found} The fit takes such cells as missing.")
     return values, sentences
+
+
+def idle_rows(values: Array, names: tuple[Name, ...], roles: Roles) -> tuple[Mask, list[str]]:
+    """The rows that are used but may understate a leak, and sentences on likely faults.
+
+    A logger's dropout stops all its columns, so those are tried together first.
+    """
+    columns, guarded = dict(zip(names, values.T, strict=True)), roles["private"] + roles["inputs"]
+    free = [name for name in names if name not in guarded]
+    found, sentences = np.zeros(len(values), bool), []
+    for group in [free] * (len(free) > 1) + [[name] for name in names]:
+        block = np.where(found[:, None], np.nan, values[:, [*map(names.index, group)]])
+        if not (idle := idle_cells(block, may_hold=group[0] in guarded)).any():
+            continue
+        is_caused = any(may_cause(columns[each], idle) for each in guarded)
+        if not is_caused and not is_routine(idle, block):
+            sentences.append(f"{_on_stuck_cells(group, idle)} The fit believes it. {_IF_FAULTY}")
+        if not is_caused or {*group} & {*roles["public"]}:
+            found |= idle
+    for name in {*roles["public"]} & {*roles["sensors"]}:
+        found |= missed_reports(columns[name])
+    return found, sentences
 
 
 def usable_cells(
@@ -100,6 +122,12 @@ def unmeasurable_sensors(
         for name in found
     ]
     return np.array([name in found for name in roles["sensors"]])
+
+
+def _on_stuck_cells(names: list[Name], stuck: Mask) -> str:
+    subject = f"Column {quoted(names[0])}" if len(names) == 1 else "Every sensor"
+    rows = rows_in_words(np.flatnonzero(stuck))
+    return f"{subject} is stuck, or runs in a straight line, in {rows}."
 
 
 def _on_empty_cells(

@@ -6,14 +6,20 @@ sensor works. They would also teach the guard that being stuck is healthy.
 
 import numpy as np
 
-from kalmanlab.checks import Array, Mask
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting_cells
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
+_SHARP = 1e-4  # and the least, at the edge of a dropout
 _LONGER = 10  # times than any other stretch. A weekend is under five nights
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.75  # of the readings: in each stretch, and in all
 _MOST_FAULTS = 2  # more stretches or rests may be a routine, such as a meter's nights
 _MOST_IDLE = 50
+_SHORTEST_DROPOUT = 6  # steps
+_MOVING_ALONE, _MOVING_TOGETHER = 4, 3  # rows on each side of one, which must all differ
+_DROPPED_SHARE = 0.1  # of the readings. A coarse sensor's healthy pauses hold less
+_USUAL_LEVEL = 0.2  # of the stretches, at one value
+_PUNCTUAL = 0.1  # of their usual interval, within which a routine's stretches begin again
 _APART = 0.1  # of the other readings' range
 _CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
@@ -25,9 +31,26 @@ def stuck_cells(column: Array) -> Mask:
     return stuck
 
 
-def idle_rows(columns: Array) -> Mask:
-    """Where any column is in such a stretch, however many it has: faults, or perhaps a routine."""
-    return np.asarray(np.any([_overlong(column, _MOST_IDLE) for column in columns.T], axis=0))
+def idle_cells(columns: Array, may_hold: bool = False) -> Mask:
+    """Where all these columns are straight, in any number of stretches: faults, or a routine.
+
+    If they `may_hold` a value for any time, its length alone is no sign.
+    """
+    idle, read = np.zeros(len(columns), bool), ~np.isnan(columns).any(axis=1)
+    if _can_stick(x := columns[read]):
+        overlong = not may_hold and np.all([_overlong(each, _MOST_IDLE) for each in x.T], axis=0)
+        idle[read] = overlong | _dropouts(x)
+    return idle
+
+
+def is_routine(idle: Mask, columns: Array) -> bool:
+    """Whether the stretches mostly begin at even intervals. A weekend makes one in five long."""
+    rows = np.flatnonzero(~np.isnan(columns).any(axis=1))
+    intervals = np.diff(rows[1:][idle[rows[1:]] > idle[rows[:-1]]])
+    if len(intervals) < _MOST_FAULTS:
+        return False
+    usual = np.median(intervals)
+    return bool(np.mean(np.abs(intervals - usual) <= _PUNCTUAL * usual) > 0.5)
 
 
 def may_cause(column: Array, stuck: Mask) -> bool:
@@ -44,13 +67,16 @@ def share_explained(column: Array, rows: Mask) -> float:
     return float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1))
 
 
+def _can_stick(x: Array) -> bool:
+    """A running total may stand still for any time."""
+    return len(x) > SHORTEST_STUCK and bool((np.diff(x, axis=0) < 0).any())
+
+
 def _overlong(x: Array, most: int) -> Mask:
     found = np.zeros(len(x), bool)
-    # A running total may stand still for any time.
-    if len(x) <= SHORTEST_STUCK or (np.diff(x) >= 0).all():
+    if not _can_stick(x):
         return found
-    bends = np.flatnonzero(np.abs(np.diff(x, 2)) > _STRAIGHT * x.std()) + 1
-    starts, stops = np.append(0, bends), np.append(bends, len(x) - 1) + 1
+    starts, stops = _straight_stretches(x[:, None])
     at_rest = _in_a_state(x)
     lengths = np.where(at_rest[starts] & at_rest[stops - 1], 0, stops - starts)
     longest = np.argsort(-lengths)[: most + 1]
@@ -60,6 +86,44 @@ def _overlong(x: Array, most: int) -> Mask:
     for k in longest[: np.flatnonzero(apart).max(initial=-1) + 1]:
         found[starts[k] : stops[k]] = True
     return found
+
+
+def _dropouts(x: Array) -> Mask:
+    """Straight stretches of any length, if those amid brisk movement hold many rows."""
+    starts, stops = _straight_stretches(x)
+    long = stops - starts > _SHORTEST_DROPOUT
+    starts, stops = starts[long], stops[long]
+    # A fault freezes at any value, but a valve's limit or a lamp's 0 is the same each time.
+    _, level, times = np.unique(x[starts], axis=0, return_inverse=True, return_counts=True)
+    at_rest = np.all([*map(_in_a_state, x.T)], axis=0)
+    unusual = times[level] <= max(_MOST_FAULTS, _USUAL_LEVEL * len(starts))
+    unusual &= ~(at_rest[starts] & at_rest[stops - 1])
+    starts, stops = starts[unusual], stops[unusual]
+    brisk = _is_brisk(x, starts, -1) & _is_brisk(x, stops - 1, 1)
+    found = np.zeros(len(x), bool)
+    if np.sum(stops - starts, where=brisk) > _DROPPED_SHARE * len(x):
+        for start, stop in zip(starts, stops, strict=True):
+            found[start:stop] = True
+    return found
+
+
+def _is_brisk(x: Array, rows: Rows, direction: int) -> Mask:
+    """Whether the few rows from each of these on all differ, and bend sharply.
+
+    A coarse sensor only flickers around a pause, and a column that settles hardly bends.
+    """
+    count = _MOVING_ALONE if x.shape[1] == 1 else _MOVING_TOGETHER
+    near = x[np.clip(rows[:, None] + direction * np.arange(count), 0, len(x) - 1)]
+    first, second = np.triu_indices(count, 1)
+    differ = (near[:, first] != near[:, second]).any(axis=2).all(axis=1)
+    bend = np.abs(np.diff(near, 2, axis=1)[:, 0])
+    return np.asarray(differ & (bend > _SHARP * x.std(axis=0)).any(axis=1))
+
+
+def _straight_stretches(x: Array) -> tuple[Rows, Rows]:
+    """Their starts and stops, in all the columns at once. Neighbours share the row of a bend."""
+    bends = np.flatnonzero((np.abs(np.diff(x, 2, axis=0)) > _STRAIGHT * x.std(axis=0)).any(axis=1))
+    return np.append(0, bends + 1), np.append(bends + 2, len(x))
 
 
 def _in_a_state(x: Array) -> Mask:
