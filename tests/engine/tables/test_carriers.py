@@ -56,6 +56,13 @@ def unison(rng, busy):
     return both, lambda seen: means(swings(seen).prod(axis=1, keepdims=True))
 
 
+def distant_unison(rng, busy):
+    """The same, of two columns that stand apart among seven."""
+    both, view = unison(rng, busy)
+    others = list(0.4 * rng.normal(size=(5, ROWS)))
+    return [others[0], both[0], *others[1:], both[1]], lambda seen: view(seen[:, [1, 6]])
+
+
 def late_ripple(rng, busy):
     """The hum comes 120 rows after its cause."""
     (hum,), view = ripple(rng, np.roll(busy, 120))
@@ -92,7 +99,8 @@ def attack(view, busy, old, new):
 
 
 CARRIERS = pytest.mark.parametrize(
-    "carrier", [ripple, late_ripple, early_ripple, pitch, skew, unison, echo]
+    "carrier",
+    [ripple, late_ripple, early_ripple, pitch, skew, unison, distant_unison, echo],
 )
 
 
@@ -164,6 +172,7 @@ def test_unrelated_series_have_no_delay(seed, time_constant):
         ({0: 0.6, 7: 0.6, 10: 0.4, 14: 0.0}, 0.1, 12),
         ({0: 0.6, 7: 0.6, 8: 0.0, 14: 0.0}, 0.1, None),
         ({0: 0.3, 7: 0.2, 14: 0.1}, 0.1, None),
+        ({0: 0.3, 7: 0.22, 14: 0.08}, 0.0, 10),
         ({0: 0.6, 7: 0.6, 14: 0.0}, 0.9, None),
     ],
 )

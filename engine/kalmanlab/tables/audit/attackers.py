@@ -114,9 +114,10 @@ def _attack(
     if clock is None and series[0].size:
         linear += _at_delays(secret, series, tick)
         if trees:
+            patterns, several = read(pattern_features), series[0].shape[1] > 1
             nonlinear += [
                 _on_envelope(secret, series, read(rectified_features), tick),
-                _on_texture(secret, "the pattern of the swings", read(pattern_features), tick),
+                _on_texture(secret, "the pattern of the swings", patterns, tick, few=several),
                 _on_texture(
                     secret, "the most telling tones", read(spectrogram_features), tick, few=True
                 ),

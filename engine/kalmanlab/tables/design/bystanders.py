@@ -15,7 +15,6 @@ from kalmanlab.tables.design.sparse_labels import SparseLabelTrials
 from kalmanlab.tables.design.trials import FAINT, NonlinearScores
 
 _MOST_FITTED = 0.15  # by one more column. Where chance fits more, the log is too short to clear it
-_CROWD = 0.5  # of the columns. Fewer bystanders dilute a leak no more than the other columns do
 
 
 def find_bystanders(
@@ -62,9 +61,9 @@ def linear_beside(
 def nonlinear_beside(
     bystanders: Mask, trials: SparseLabelTrials, signal: Array, N: Array, tick: Callable[[], None]
 ) -> NonlinearScores:
-    """The higher scores with and without the bystanders, if a faint leak can be lost among them."""
+    """The higher scores with and without the bystanders, among which a faint leak can be lost."""
     whole = trials.nonlinear(signal, N, tick)
-    if bystanders.all() or bystanders.mean() < _CROWD:
+    if bystanders.all() or not bystanders.any():
         return whole
     return NonlinearScores(*np.maximum(whole, trials.nonlinear(signal, N, tick, ~bystanders)))
 

@@ -15,7 +15,7 @@ from kalmanlab.tables.features.windows import REACH
 from kalmanlab.tables.series import interpolated
 
 _NONLINEAR_EVERY = 7  # designs; these attacks are slow, so their scores are interpolated
-_STEEP = 0.15  # but not across a greater fall than this
+_STEEP = 0.1  # but not across a greater fall than this
 
 
 class Scorecard:

@@ -160,7 +160,8 @@ def _textures(
 
     read, few = partial(_interleaved, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
     yield line, np.hstack([binned(read(releases, roughness_features)), loudness])
-    yield line, binned(read(few, pattern_features))
+    several = releases[0].shape[1] > 1
+    yield sparse_line if several else line, binned(read(few, pattern_features))
     yield sparse_line, read(few, spectrogram_features)
     if drives is not None:
         yield line, binned(read(releases, partial(gain_features, drives=drives)))

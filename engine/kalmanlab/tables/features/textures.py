@@ -4,7 +4,7 @@ A series is as in `windows`, and is standardised.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -21,7 +21,6 @@ _GAINS = (3, 11, 33, 99)  # widths over which a gain is measured
 _WEAK_DRIVE = 0.1  # of its variance; a weaker one says little of the gain
 _TONE_WINDOWS = (16, 48, 144)
 _SHARPNESS = 4  # nearly a swing's sign, but deaf to rounding errors where a series is flat
-_MOST_PAIRED = 5  # channels
 _SILENCE = 1e-4  # keeps the logarithm finite
 
 
@@ -56,16 +55,14 @@ def envelope_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
 def pattern_features(series: Array, rows: Rows) -> Array:
     """In the same bands: how lopsided each channel's swings are, and how far two move together.
 
-    Neither depends on loudness. Pairs are taken of up to five channels, and else of neighbours.
+    Neither depends on loudness. Several channels give too many features to fit at once.
     """
-    first, second = np.triu_indices(channels := series.shape[1], 1)
-    paired = (second == first + 1) | (channels <= _MOST_PAIRED)
     patterns = []
     for band, widths in _bands(series):
         swing = band / (_mean(np.abs(band), _LOUD[-1]) + _SILENCE)
-        lopsided = [swing * np.abs(swing), np.tanh(_SHARPNESS * swing)]
-        signs = np.hstack([*lopsided, swing[:, first[paired]] * swing[:, second[paired]]])
-        patterns.append(_means_at(signs, rows, widths))
+        lopsided = np.hstack([swing * np.abs(swing), np.tanh(_SHARPNESS * swing)])
+        pairs = (swing[:, [k]] * swing[:, :k] for k in range(1, series.shape[1]))
+        patterns += [_means_at(signs, rows, widths) for signs in chain([lopsided], pairs)]
     return np.hstack(patterns)
 
 
