@@ -7,10 +7,11 @@ from kalmanlab.compiling import entry_point
 @entry_point
 def fill_sums(sums: Array, series: Array, first: int) -> None:
     """Fill `sums` with the running totals from step `first`. The end values go on beyond them."""
-    for k in range(1, len(sums)):
-        step = min(max(first + k - 1, 0), len(series) - 1)
-        for channel in range(series.shape[1]):
-            sums[k, channel] = sums[k - 1, channel] + series[step, channel]
+    for channel in range(series.shape[1]):
+        total = 0.0
+        for k in range(1, len(sums)):
+            total += series[min(max(first + k - 1, 0), len(series) - 1), channel]
+            sums[k, channel] = total
 
 
 @entry_point

@@ -51,7 +51,7 @@ def _means(series: Array, rows: Rows, starts: Rows, stops: Rows) -> Array:
     from kalmanlab.tables.averaging import fill_means, fill_sums
 
     # Any other type or layout would be compiled afresh.
-    series = np.array(series, float, order="C")
+    series = np.require(series, float, ["C", "ALIGNED", "WRITEABLE"])
     rows, starts, stops = (np.array(each, np.intp) for each in (rows, starts, stops))
     first, last = rows.min(initial=0) + starts.min(), rows.max(initial=0) + stops.max()
     sums = np.zeros((last - first + 1, series.shape[1]))

@@ -20,7 +20,7 @@ _PERIODS = 3  # in which an attacker refits
 _MOST_ROWS = 8000
 _LAGS = np.arange(4, 10)  # edges of single rows, which find oscillations that the windows blur
 _RIDGE = 1e-3  # of each channel's variance
-_ROUNDING = 1e-10  # keeps the normal matrix positive definite where a feature is flat
+_FLOOR = 1e-10  # of its mean square, which keeps the normal matrix definite if a feature is flat
 _DECAY = 4  # time constants, after which the variance left of an impulse is 0.03%
 
 
@@ -49,7 +49,7 @@ class LinearAttack:
         self._noise = np.tensordot(seen, seen, (0, 0))  # of the features of each running mean
 
     def scores(self, signal: Array, N: Array, groups: Mask) -> Array:
-        """The `LinearScores` of each row of `groups`, which marks the columns that are read."""
+        """The `LinearScores` of the columns that each group marks, as (groups, 3, private)."""
         copies = [self._scores(each, N, groups) for each in with_clipped(signal, self._rows)]
         return np.asarray(np.max(copies, axis=0))
 
@@ -80,11 +80,12 @@ def _from_moments(moments: Array, secrets: int) -> LinearScores:
     whole = moments.sum(axis=0)
     mean = whole[:-secrets] / whole[0, 0]
     variances = (mean.diagonal() - mean[0, :-secrets] ** 2).clip(0)
-    ridge = _RIDGE * variances + _ROUNDING * (1 + mean.diagonal())
+    ridge = _RIDGE * variances + _FLOOR * mean.diagonal() + 1e-12
+    mean_only = ridge[:1]
     periods = [each.sum(axis=0) for each in np.split(moments, _PERIODS)]
 
     def r_squared(pairs: Iterable[tuple[Array, Array]]) -> Array:
-        gains = [[_gain(*pair, each, secrets) for each in (ridge, ridge[:1])] for pair in pairs]
+        gains = [[_gain(*pair, each, secrets) for each in (ridge, mean_only)] for pair in pairs]
         gain, base = np.sum(gains, axis=0)
         return np.asarray((gain - base) / np.maximum(whole.diagonal()[-secrets:] - base, 1e-12))
 
