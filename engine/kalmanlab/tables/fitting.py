@@ -228,8 +228,9 @@ def _training(
     )
     own = [sensors.index(place) if place in sensors else None for place in public]
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
-    noted = fresh[:, private][rows] & (real & ~idle[rows])[:, None]
-    blocks = Columns(filled[:, public], read, filled[:, private], driven[:, public][rows], noted)
+    noted = fresh[:, private][rows] & real[:, None]
+    drives = driven[:, public][rows]
+    blocks = Columns(filled[:, public], read, filled[:, private], drives, noted, idle[rows])
     logged = is_logged(rows)
     heard = (fresh[:, sensors][rows] & logged[:, None]) | ~read.any(axis=0)
     reception = Reception(heard, logged & fresh[:, public][rows].all(axis=1), bridges[sensors])

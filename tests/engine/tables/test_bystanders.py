@@ -82,7 +82,8 @@ def test_a_leak_that_no_one_column_shows_to_a_line_is_hidden(kind):
 
 def adversary(table, names):
     public, private = (z_scores(table[each][:TRAINING].to_numpy()) for each in (names, ["busy"]))
-    columns = Columns(public, public, private, 0 * public, np.ones(private.shape, bool))
+    fresh, idle = np.ones(private.shape, bool), np.zeros(len(private), bool)
+    columns = Columns(public, public, private, 0 * public, fresh, idle)
     found = Adversary(columns, np.array([1.0, 10, 100]))
     found.allow_for_bystanders(lambda: None)
     return found

@@ -125,6 +125,15 @@ def test_the_audit_finds_most_of_what_the_attacker_who_knows_does(carrier):
     assert found >= 0.8 * leak(training[public], later[public])
 
 
+def test_the_audit_finds_a_secret_that_is_spread_over_many_columns():
+    rng = np.random.default_rng(0)
+    running = [(wander(rng, ROWS, 60) > 0) * 1.0 for _ in range(8)]
+    seen = pd.DataFrame(np.column_stack([skew(rng, each)[0][0] for each in running]))
+    count, view = sum(running), skew(rng, running[0])[1]
+    known = attack(view, count, seen[:TRAINING], seen[TRAINING:])
+    assert kl.audit_series(seen, pd.Series(count, name="count")).worst >= 0.8 * known > 0.4
+
+
 @pytest.mark.parametrize("switching", [3, 15])
 def test_a_secret_that_changes_the_gain_of_a_known_input_is_hidden(switching):
     rng = np.random.default_rng(0)

@@ -7,7 +7,8 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.training.stuck import idle_cells, is_routine, stuck_cells
+from kalmanlab.tables.training.cells import idle_rows
+from kalmanlab.tables.training.stuck import dropout_rows, is_routine, stuck_cells
 from support import RECORDINGS
 
 ROLES = {"sensors": "heat", "public": "heat", "private": "q"}
@@ -101,9 +102,9 @@ def test_a_loggers_dropouts_are_named_once_and_found_in_coarse_sensors():
     )
     faulty = earlier.copy()
     faulty.loc[dropouts(0, 50), ["heat", "s2", "s4"]] = np.nan
-    with pytest.warns(DataWarning, match="Every sensor is stuck"):
+    with pytest.warns(DataWarning, match="'heat', 's2', 's4' are all stuck"):
         policy = kl.protect_table(faulty.ffill(), **ROLES | {"sensors": ["heat", "s2", "s4"]})
-    assert sum("is stuck" in note for note in policy.notes) == 1
+    assert sum("stuck" in note for note in policy.notes) == 1
     assert mean_attack(policy, earlier, later) <= 0.2
 
 
@@ -112,7 +113,7 @@ def test_dropouts_are_found_in_any_units_and_between_empty_cells(seed):
     rng, dropped = np.random.default_rng(seed), dropouts(seed, 100)
     column = log(seed)[["heat"]].mask(dropped[:, None]).ffill() * 10.0 ** rng.integers(-12, 13)
     read = rng.random(ROWS) < 0.9
-    found = idle_cells(column.where(read[:, None]).to_numpy())
+    found = dropout_rows(column.where(read[:, None]).to_numpy())
     assert found[dropped & read].mean() > 0.95
     assert found[~dropped].mean() < 0.03
 
@@ -127,21 +128,51 @@ def test_columns_that_are_straight_by_nature_have_no_dropouts(seed):
         "setpoint": steps,
         "settles exactly": steps.ewm(alpha=0.5).mean(),
         "valve at its limits": wander(rng, ROWS, 50).clip(-0.3, 0.8),
+        "counts down": -np.cumsum(rng.random(ROWS) * dropouts(seed, 50)),
         "slow tide": np.sin(rows / 600),
         "reports every tenth row": np.repeat(wander(rng, ROWS // 10, 5), 10),
     }
-    assert not [name for name, x in healthy.items() if idle_cells(np.c_[x], may_hold=True).any()]
+    assert not [name for name, x in healthy.items() if dropout_rows(np.c_[x]).any()]
 
 
 @pytest.mark.skipif(not RECORDINGS.exists(), reason="the real recordings are not present")
 @pytest.mark.parametrize(
-    "path",
-    ["occupancy/datatraining.txt", "occupancy/datatest.txt", "room/Occupancy_Estimation.csv"],
+    ("path", "public", "private"),
+    [
+        ("occupancy/datatraining.txt", ["Temperature", "Humidity", "Light"], "Occupancy"),
+        ("room/Occupancy_Estimation.csv", ["S1_Temp", "S1_Light"], "Room_Occupancy_Count"),
+        ("robod/combined_Room3.csv", ["air_temperature", "illuminance"], "occupant_presence"),
+    ],
 )
-def test_the_pauses_of_real_coarse_sensors_are_no_dropouts(path):
-    values = pd.read_csv(RECORDINGS / path).select_dtypes("number").to_numpy(float)
-    for columns in [values, *np.hsplit(values, values.shape[1])]:
-        assert not idle_cells(columns).any()
+def test_the_pauses_of_real_sensors_are_no_dropouts(path, public, private):
+    table = pd.read_csv(RECORDINGS / path).select_dtypes("number").ffill()
+    names = tuple(table)
+    roles = {"sensors": names, "public": tuple(public), "private": (private,), "inputs": ()}
+    idle, sentences = idle_rows(table.to_numpy(float), names, roles)
+    assert not idle.any()
+    assert not sentences
+
+
+@pytest.mark.filterwarnings("ignore:The log is too short")
+@pytest.mark.parametrize("shared", [0, 20, 30])
+def test_labels_in_rows_of_their_own_still_show_the_leak(shared):
+    earlier, later = log(0), log(1)
+    noted = np.random.default_rng(0).choice(ROWS, 300, replace=False)
+    merged = earlier.assign(q=earlier["q"].where(earlier.index.isin(noted)))
+    merged.loc[noted[shared:], "heat"] = np.nan
+    policy = kl.protect_table(merged, **ROLES)
+    assert policy.promised_public["heat"] > 0.1
+    assert mean_attack(policy, earlier, later) <= policy.private_range["q"][1]
+
+
+def test_holes_and_pauses_of_unrelated_columns_do_not_change_the_rows_that_are_attacked():
+    rng, names = np.random.default_rng(0), ("heat", "q", "other", "rain")
+    rain = np.cumsum(rng.random(ROWS) * ~dropouts(0, 100)) % 500
+    table = log(0).assign(other=log(1)["q"].mask(rng.random(ROWS) < 0.3), rain=rain)
+    roles = {"sensors": names, "public": ("heat", "other"), "private": ("q",), "inputs": ()}
+    idle, sentences = idle_rows(table.to_numpy(), names, roles)
+    assert not idle.any()
+    assert not sentences
 
 
 def test_a_column_that_holds_while_an_input_is_off_is_not_named():
@@ -158,7 +189,7 @@ def test_a_logger_that_sleeps_outside_working_hours_is_a_routine(seed, days):
     opens, closes = (usual + rng.uniform(-0.5, 0.5, days)[day.astype(int)] for usual in (7, 19))
     asleep = (hour < opens) | (hour > closes) | (day % 7 >= 5)
     column = pd.Series(wander(rng, len(day), 20)).mask(asleep).ffill().bfill().to_numpy()
-    idle = idle_cells(column[:, None])
+    idle = dropout_rows(column[:, None])
     assert idle[asleep].mean() > 0.9
     assert is_routine(idle, column[:, None])
 
@@ -170,7 +201,7 @@ def test_columns_that_idle_at_night_and_on_weekends_are_not_stuck(days):
     sun, work = (hour > 6) & (hour < 18), (hour > 9) & (hour < 17) & (day % 7 < 5)
     for column in (np.cumsum(sun * flow), np.cumsum(work * flow), work * (flow - 1.5)):
         assert not stuck_cells(column).any()
-        idle = idle_cells(column[:, None])
+        idle = dropout_rows(column[:, None])
         assert not idle.any() or is_routine(idle, column[:, None])
 
 
@@ -201,4 +232,4 @@ def test_healthy_columns_are_not_stuck(seed):
     coarse = (10 * wander(np.random.default_rng(seed), ROWS, 300)).round()
     others = [coarse, np.arange(ROWS), np.zeros(ROWS), np.full(ROWS, np.nan), during((0, 4000))]
     for column in [*room.to_numpy().T, *others]:
-        assert not (stuck_cells(column * 1.0) | idle_cells(1.0 * column[:, None])).any()
+        assert not (stuck_cells(column * 1.0) | dropout_rows(1.0 * column[:, None])).any()

@@ -18,7 +18,8 @@ from kalmanlab.tables.features.textures import (
     envelope_delays,
     envelope_features,
     loudness_features,
-    pattern_features,
+    pair_features,
+    skew_features,
     spectrogram_features,
 )
 from kalmanlab.tables.features.windows import linear_features, rectified_features, shape_features
@@ -114,10 +115,10 @@ def _attack(
     if clock is None and series[0].size:
         linear += _at_delays(secret, series, tick)
         if trees:
-            patterns, several = read(pattern_features), series[0].shape[1] > 1
+            several = series[0].shape[1] > 1
             nonlinear += [
                 _on_envelope(secret, series, read(rectified_features), tick),
-                _on_texture(secret, "the pattern of the swings", patterns, tick, few=several),
+                *_on_patterns(secret, read(skew_features), read(pair_features, several), tick),
                 _on_texture(
                     secret, "the most telling tones", read(spectrogram_features), tick, few=True
                 ),
@@ -226,6 +227,15 @@ def _on_envelope(
 
     name = f"ridge regression on when the series is loud, {secret.labels}"
     return _Guess(name, secret.guesses(learn), secret.means())
+
+
+def _on_patterns(
+    secret: Secret, skews: Array, pairs: Array, tick: Callable[[], None]
+) -> Iterator[_Guess]:
+    view = "the pattern of the swings"
+    yield _on_texture(secret, view, skews, tick)
+    if pairs.size:
+        yield _on_texture(secret, view, np.hstack([skews, pairs]), tick, few=True)
 
 
 def _on_texture(

@@ -34,6 +34,7 @@ class Columns(NamedTuple):
     private: Array
     drives: Array  # the response that was taken out of the public columns
     fresh: Mask  # (rows, private): where that column was read, and no other is past its bridge
+    idle: Mask  # (rows,): where a stale or filled-in reading may understate a leak
 
     def at(self, rows: Rows) -> "Columns":
         return Columns._make(each[rows] for each in self)
@@ -52,7 +53,7 @@ class Adversary:
         prior_leak: Array | float = 0,
         rest: Array | float = 1,
     ) -> None:
-        public, sensors, private, drives, fresh = columns
+        public, sensors, private, drives, fresh, idle = columns
         self.columns, self.time_constants = columns, time_constants
         self.prior_leak, self._rest = np.reshape(prior_leak, (-1, 1)), np.reshape(rest, (-1, 1))
         self._no_noise = np.zeros((public.shape[1], 1, len(time_constants)))
@@ -69,7 +70,7 @@ class Adversary:
             driven = drives if drives.any() else None
             return Trials(secrets, time_constants, self.delays, driven, rows, of_envelope)
 
-        self._trials = SparseLabelTrials(private, fresh, trials)
+        self._trials = SparseLabelTrials(private, fresh, idle, trials)
         self._bystanders = np.zeros(public.shape[1], bool)
 
     def allow_for_bystanders(self, tick: Callable[[], None]) -> None:

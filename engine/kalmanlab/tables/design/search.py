@@ -70,19 +70,19 @@ def search(training: Training, progress: Progress | None) -> Tradeoff:
 
 def _search(training: Training, progress: Progress | None) -> Tradeoff:
     rows = _affordable_rows(*training.columns.sensors.shape)
-    public, sensors, private, drives, fresh = training.columns.at(rows)
+    public, sensors, private, drives, fresh, idle = training.columns.at(rows)
     private, owners = with_ranks(private)
     lasting = np.array([*map(correlation_time, private.T)])
     quick = _time_constants(len(rows), lasting.max())
     level = max(_LEVEL_PER_CORRELATION_TIME * lasting.max(), _LEVEL_PER_SLOWEST * quick.max())
     tau = np.append(quick, level)
-    columns = Columns(public, sensors, private, drives, fresh[:, owners])
+    fresh = fresh[:, owners]
+    columns = Columns(public, sensors, private, drives, fresh, idle)
     plain = Adversary(columns, tau)
     means, real, known = plain.means, training.real[rows], training.known.at(rows)
     adversaries = strongest_adversaries(plain, real, known, partial(report, progress, 0.0))
     model = _leak_model(means, public, tau, training.own, adversaries[0])
-    labels = columns.fresh.sum(axis=0).clip(1)
-    samples = np.minimum([*map(independent_samples, private.T)], labels)
+    samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
 
     cards = [*map(Scorecard, adversaries)]
     designs = _scored_designs(model, cards, progress)

@@ -1,10 +1,11 @@
-"""Design on a log whose secret was only noted now and then.
+"""Design on a log whose secret was only noted now and then, or whose sensors often stood still.
 
 Stale or imputed values understate a leak, so it is also measured at the rows where the secret is
-fresh.
+fresh, and at those of them where the sensors are not idle.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from kalmanlab.tables.design.trials import NonlinearScores, Trials
 from kalmanlab.tables.series import forward_filled, subsampled, z_scores
 
 _FEWEST_FRESH = 24  # rows: two for each block of a trial
+_LEAST_ACTIVE, _PLENTY = 0.25, 100  # of the fresh rows, or so many: fewer fit too much by chance
 _MOST_FITTED = 8000  # rows
 _RIDGES = np.logspace(-2, 1, 4)  # per row
 
@@ -38,13 +40,14 @@ def imputed_secrets(private: Array, fresh: Mask, means: Array) -> Array:
 
 
 class SparseLabelTrials:
-    """`Trials` on all the rows, and on those at which a private column is `fresh`: the higher."""
+    """`Trials` on all the rows, on the `fresh` ones, and on those less the `idle`: the highest."""
 
     def __init__(
-        self, private: Array, fresh: Mask, trials: Callable[[Array, Rows], Trials]
+        self, private: Array, fresh: Mask, idle: Mask, trials: Callable[[Array, Rows], Trials]
     ) -> None:
         self._all = trials(private, np.arange(len(private)))
-        self._own = {k: trials(private[:, [k]], rows) for k, rows in _sparse_columns(fresh)}
+        subsets = chain(_sparse_columns(fresh), _active_rows(fresh, idle))
+        self._own = [(k, trials(private[:, [k]], rows)) for k, rows in subsets]
 
     def linear(self, signal: Array, N: Array, groups: Mask) -> Array:
         return self._highest(lambda each: each.linear(signal, N, groups))
@@ -59,7 +62,7 @@ class SparseLabelTrials:
 
     def _highest(self, score: Callable[[Trials], Array | NonlinearScores]) -> Array:
         scores = np.array(score(self._all))
-        for k, trials in self._own.items():
+        for k, trials in self._own:
             scores[..., [k]] = np.maximum(scores[..., [k]], score(trials))
         return scores
 
@@ -67,4 +70,13 @@ class SparseLabelTrials:
 def _sparse_columns(fresh: Mask) -> Iterator[tuple[int, Rows]]:
     for k, rows in enumerate(map(labelled_rows, fresh.T)):
         if len(rows) < len(fresh):
+            yield k, rows
+
+
+def _active_rows(fresh: Mask, idle: Mask) -> Iterator[tuple[int, Rows]]:
+    """For each column, the fresh rows that are not idle, if they make a difference and suffice."""
+    for k, column in enumerate(fresh.T):
+        rows = np.flatnonzero(column & ~idle)
+        needed = np.clip(_LEAST_ACTIVE * column.sum(), _FEWEST_FRESH, _PLENTY)
+        if needed <= len(rows) < MOSTLY_FRESH * column.sum():
             yield k, rows

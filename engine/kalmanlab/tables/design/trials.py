@@ -26,7 +26,8 @@ from kalmanlab.tables.features.textures import (
     envelope_features,
     gain_features,
     loudness_features,
-    pattern_features,
+    pair_features,
+    skew_features,
     spectrogram_features,
 )
 from kalmanlab.tables.features.windows import (
@@ -160,8 +161,9 @@ def _textures(
 
     read, few = partial(_interleaved, rows), releases[:_DRAWS_FOR_QUICK_SWINGS]
     yield line, np.hstack([binned(read(releases, roughness_features)), loudness])
-    several = releases[0].shape[1] > 1
-    yield sparse_line if several else line, binned(read(few, pattern_features))
+    yield line, (skews := binned(read(few, skew_features)))
+    if releases[0].shape[1] > 1:
+        yield sparse_line, np.hstack([skews, binned(read(few, pair_features))])
     yield sparse_line, read(few, spectrogram_features)
     if drives is not None:
         yield line, binned(read(releases, partial(gain_features, drives=drives)))

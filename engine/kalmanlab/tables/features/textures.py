@@ -4,7 +4,7 @@ A series is as in `windows`, and is standardised.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -52,18 +52,23 @@ def envelope_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:
     return find_delays(np.hstack(swings), rows, secrets)
 
 
-def pattern_features(series: Array, rows: Rows) -> Array:
-    """In the same bands: how lopsided each channel's swings are, and how far two move together.
+def skew_features(series: Array, rows: Rows) -> Array:
+    """In the same bands: how lopsided each channel's swings are, however loud."""
+    skews = [
+        _means_at(np.hstack([swing * np.abs(swing), np.tanh(_SHARPNESS * swing)]), rows, widths)
+        for swing, widths in _even_swings(series)
+    ]
+    return np.hstack(skews)
 
-    Neither depends on loudness. Several channels give too many features to fit at once.
-    """
-    patterns = []
-    for band, widths in _bands(series):
-        swing = band / (_mean(np.abs(band), _LOUD[-1]) + _SILENCE)
-        lopsided = np.hstack([swing * np.abs(swing), np.tanh(_SHARPNESS * swing)])
-        pairs = (swing[:, [k]] * swing[:, :k] for k in range(1, series.shape[1]))
-        patterns += [_means_at(signs, rows, widths) for signs in chain([lopsided], pairs)]
-    return np.hstack(patterns)
+
+def pair_features(series: Array, rows: Rows) -> Array:
+    """And how far each two of several channels swing together: too many to fit at once."""
+    pairs = [
+        _means_at(swing[:, [k]] * swing[:, :k], rows, widths)
+        for swing, widths in _even_swings(series)
+        for k in range(1, series.shape[1])
+    ]
+    return np.hstack(pairs)
 
 
 def gain_features(series: Array, rows: Rows, drives: Array) -> Array:
@@ -101,6 +106,12 @@ def _bands(series: Array, edges: Sequence[int] = _BAND_EDGES) -> Iterator[tuple[
     means = (_mean(series, width) if width > 1 else series for width in edges)
     for (narrow, wide), width in zip(pairwise(means), edges[1:], strict=True):
         yield narrow - wide, [w for w in _LOUD if w > width]
+
+
+def _even_swings(series: Array) -> Iterator[tuple[Array, list[int]]]:
+    """The `_bands`, each brought to one loudness throughout."""
+    for band, widths in _bands(series):
+        yield band / (_mean(np.abs(band), _LOUD[-1]) + _SILENCE), widths
 
 
 def _means_at(series: Array, rows: Rows, widths: list[int]) -> Array:

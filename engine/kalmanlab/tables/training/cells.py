@@ -1,5 +1,6 @@
 """Choose the cells and rows of a training table that a fit can use."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +22,12 @@ from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.training.holes import sampled_with
 from kalmanlab.tables.training.spells import lasting_step, lone_spells
-from kalmanlab.tables.training.stuck import idle_cells, is_routine, may_cause, stuck_cells
+from kalmanlab.tables.training.stuck import dropout_rows, is_routine, may_cause, stuck_cells
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
 _ROWS_PER_COLUMN = 10
+_MOST_IDLE = 50  # stretches
 _IF_FAULTY = "If it was a fault, empty those cells, or the promise may not hold."
 
 
@@ -70,25 +72,31 @@ def without_stuck_cells(
 
 
 def idle_rows(values: Array, names: tuple[Name, ...], roles: Roles) -> tuple[Mask, list[str]]:
-    """The rows that are used but may understate a leak, and sentences on likely faults.
-
-    A logger's dropout stops all its columns, so those are tried together first.
-    """
+    """The rows that are used but may understate a leak, and sentences on likely faults."""
     columns, guarded = dict(zip(names, values.T, strict=True)), roles["private"] + roles["inputs"]
-    free = [name for name in names if name not in guarded]
     found, sentences = np.zeros(len(values), bool), []
-    for group in [free] * (len(free) > 1) + [[name] for name in names]:
+    for group in _suspects(names, roles):
         block = np.where(found[:, None], np.nan, values[:, [*map(names.index, group)]])
-        if not (idle := idle_cells(block, may_hold=group[0] in guarded)).any():
-            continue
-        is_caused = any(may_cause(columns[each], idle) for each in guarded)
-        if not is_caused and not is_routine(idle, block):
+        # Other columns have healthy pauses too, and matter less.
+        is_target = bool({*group} & {*roles["public"], *roles["private"]})
+        idle = dropout_rows(block) if is_target else np.zeros(len(values), bool)
+        if len(group) == 1 and group[0] not in guarded:
+            idle |= stuck_cells(block[:, 0], _MOST_IDLE)
+        is_caused = idle.any() and any(may_cause(columns[each], idle) for each in guarded)
+        if idle.any() and not is_caused and not is_routine(idle, block):
             sentences.append(f"{_on_stuck_cells(group, idle)} The fit believes it. {_IF_FAULTY}")
-        if not is_caused or {*group} & {*roles["public"]}:
-            found |= idle
-    for name in {*roles["public"]} & {*roles["sensors"]}:
-        found |= missed_reports(columns[name])
+        found |= idle & is_target
+    if published := [name for name in roles["public"] if name in roles["sensors"]]:
+        found |= np.all([missed_reports(columns[name]) for name in published], axis=0)
     return found, sentences
+
+
+def _suspects(names: tuple[Name, ...], roles: Roles) -> Iterator[list[Name]]:
+    """The columns that may stand still together: all of a logger's, and then each alone."""
+    logged = [name for name in names if name not in roles["private"] + roles["inputs"]]
+    if len(logged) > 1:
+        yield logged
+    yield from ([name] for name in names if name not in roles["inputs"])
 
 
 def usable_cells(
@@ -125,9 +133,10 @@ def unmeasurable_sensors(
 
 
 def _on_stuck_cells(names: list[Name], stuck: Mask) -> str:
-    subject = f"Column {quoted(names[0])}" if len(names) == 1 else "Every sensor"
-    rows = rows_in_words(np.flatnonzero(stuck))
-    return f"{subject} is stuck, or runs in a straight line, in {rows}."
+    which, rows = listed([*map(quoted, names)]), rows_in_words(np.flatnonzero(stuck))
+    if len(names) > 1:
+        return f"Columns {which} are all stuck, or run in straight lines, in {rows}."
+    return f"Column {which} is stuck, or runs in a straight line, in {rows}."
 
 
 def _on_empty_cells(

@@ -14,7 +14,6 @@ _SHARP = 1e-4  # and the least, at the edge of a dropout
 _LONGER = 10  # times than any other stretch. A weekend is under five nights
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.75  # of the readings: in each stretch, and in all
 _MOST_FAULTS = 2  # more stretches or rests may be a routine, such as a meter's nights
-_MOST_IDLE = 50
 _SHORTEST_DROPOUT = 6  # steps
 _MOVING_ALONE, _MOVING_TOGETHER = 4, 3  # rows on each side of one, which must all differ
 _DROPPED_SHARE = 0.1  # of the readings. A coarse sensor's healthy pauses hold less
@@ -24,30 +23,27 @@ _APART = 0.1  # of the other readings' range
 _CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
 
-def stuck_cells(column: Array) -> Mask:
-    """The one or two stretches that are straight for far longer than the column otherwise is."""
+def stuck_cells(column: Array, most: int = _MOST_FAULTS) -> Mask:
+    """Up to `most` stretches that are straight for far longer than the column otherwise is."""
     stuck, read = np.zeros(len(column), bool), ~np.isnan(column)
-    stuck[read] = _overlong(column[read], _MOST_FAULTS)
+    if _can_stick(column[read]):
+        stuck[read] = _overlong(column[read], most)
     return stuck
 
 
-def idle_cells(columns: Array, may_hold: bool = False) -> Mask:
-    """Where all these columns are straight, in any number of stretches: faults, or a routine.
-
-    If they `may_hold` a value for any time, its length alone is no sign.
-    """
-    idle, read = np.zeros(len(columns), bool), ~np.isnan(columns).any(axis=1)
-    if _can_stick(x := columns[read]):
-        overlong = not may_hold and np.all([_overlong(each, _MOST_IDLE) for each in x.T], axis=0)
-        idle[read] = overlong | _dropouts(x)
-    return idle
+def dropout_rows(columns: Array) -> Mask:
+    """Straight stretches of any length, in all these columns at once, amid brisk movement."""
+    dropped, read = np.zeros(len(columns), bool), ~np.isnan(columns).any(axis=1)
+    if _can_stick(columns[read]):
+        dropped[read] = _dropouts(columns[read])
+    return dropped
 
 
 def is_routine(idle: Mask, columns: Array) -> bool:
     """Whether the stretches mostly begin at even intervals. A weekend makes one in five long."""
     rows = np.flatnonzero(~np.isnan(columns).any(axis=1))
     intervals = np.diff(rows[1:][idle[rows[1:]] > idle[rows[:-1]]])
-    if len(intervals) < _MOST_FAULTS:
+    if len(intervals) < 2:
         return False
     usual = np.median(intervals)
     return bool(np.mean(np.abs(intervals - usual) <= _PUNCTUAL * usual) > 0.5)
@@ -69,13 +65,12 @@ def share_explained(column: Array, rows: Mask) -> float:
 
 def _can_stick(x: Array) -> bool:
     """A running total may stand still for any time."""
-    return len(x) > SHORTEST_STUCK and bool((np.diff(x, axis=0) < 0).any())
+    steps = np.diff(x, axis=0)
+    return len(x) > SHORTEST_STUCK and bool(((steps < 0).any(0) & (steps > 0).any(0)).any())
 
 
 def _overlong(x: Array, most: int) -> Mask:
     found = np.zeros(len(x), bool)
-    if not _can_stick(x):
-        return found
     starts, stops = _straight_stretches(x[:, None])
     at_rest = _in_a_state(x)
     lengths = np.where(at_rest[starts] & at_rest[stops - 1], 0, stops - starts)
@@ -89,7 +84,7 @@ def _overlong(x: Array, most: int) -> Mask:
 
 
 def _dropouts(x: Array) -> Mask:
-    """Straight stretches of any length, if those amid brisk movement hold many rows."""
+    """Once the brisk ones hold many rows, the others count too."""
     starts, stops = _straight_stretches(x)
     long = stops - starts > _SHORTEST_DROPOUT
     starts, stops = starts[long], stops[long]
