@@ -128,8 +128,9 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
 def _leak_model(
     means: Array, public: Array, time_constants: Array, own: list[int | None], guide: Adversary
 ) -> LeakModel:
-    secrets = imputed_secrets(guide.columns.private, guide.columns.fresh, guide.means)
-    plain, seen = _plain(own, means.shape[1:]), (guide.means, guide.columns.public)
+    columns = guide.columns
+    secrets = imputed_secrets(columns.private, columns.fresh, columns.idle, guide.means)
+    plain, seen = _plain(own, means.shape[1:]), (guide.means, columns.public)
     return LeakModel(means, public, secrets, time_constants, plain, guide.delays, seen)
 
 

@@ -5,7 +5,6 @@ fresh, and at those of them where the sensors are not idle.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 
 import numpy as np
 
@@ -26,15 +25,16 @@ def labelled_rows(fresh: Mask) -> Rows:
     return np.flatnonzero(fresh | (not is_sparse))
 
 
-def imputed_secrets(private: Array, fresh: Mask, means: Array) -> Array:
-    """Move what is not fresh as the sensors suggest, or a design would miss a quick secret."""
+def imputed_secrets(private: Array, fresh: Mask, idle: Mask, means: Array) -> Array:
+    """Move the stale and idle rows as the sensors suggest, or a design would miss a quick secret."""
     features, private = means.reshape(len(means), -1), private.copy()
-    for k, rows in _sparse_columns(fresh):
+    for k, known in dict(_subsets(fresh, idle)).items():
         from sklearn.linear_model import RidgeCV
 
-        rows = subsampled(rows, _MOST_FITTED)
+        rows = subsampled(known, _MOST_FITTED)
         guess = RidgeCV(len(rows) * _RIDGES).fit(features[rows], private[rows, k]).predict(features)
-        errors = np.where(fresh[:, k], private[:, k] - guess, np.nan)
+        errors = np.full(len(guess), np.nan)
+        errors[known] = private[known, k] - guess[known]
         private[:, k] = z_scores(guess + forward_filled(errors[:, None])[:, 0])
     return private
 
@@ -46,8 +46,7 @@ class SparseLabelTrials:
         self, private: Array, fresh: Mask, idle: Mask, trials: Callable[[Array, Rows], Trials]
     ) -> None:
         self._all = trials(private, np.arange(len(private)))
-        subsets = chain(_sparse_columns(fresh), _active_rows(fresh, idle))
-        self._own = [(k, trials(private[:, [k]], rows)) for k, rows in subsets]
+        self._own = [(k, trials(private[:, [k]], rows)) for k, rows in _subsets(fresh, idle)]
 
     def linear(self, signal: Array, N: Array, groups: Mask) -> Array:
         return self._highest(lambda each: each.linear(signal, N, groups))
@@ -67,15 +66,11 @@ class SparseLabelTrials:
         return scores
 
 
-def _sparse_columns(fresh: Mask) -> Iterator[tuple[int, Rows]]:
-    for k, rows in enumerate(map(labelled_rows, fresh.T)):
-        if len(rows) < len(fresh):
-            yield k, rows
-
-
-def _active_rows(fresh: Mask, idle: Mask) -> Iterator[tuple[int, Rows]]:
-    """For each column, the fresh rows that are not idle, if they make a difference and suffice."""
+def _subsets(fresh: Mask, idle: Mask) -> Iterator[tuple[int, Rows]]:
+    """Each column's fresh rows, then those that are not idle, if they differ enough and suffice."""
     for k, column in enumerate(fresh.T):
+        if len(rows := labelled_rows(column)) < len(column):
+            yield k, rows
         rows = np.flatnonzero(column & ~idle)
         needed = np.clip(_LEAST_ACTIVE * column.sum(), _FEWEST_FRESH, _PLENTY)
         if needed <= len(rows) < MOSTLY_FRESH * column.sum():

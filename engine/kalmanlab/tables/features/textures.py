@@ -4,7 +4,7 @@ A series is as in `windows`, and is standardised.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -62,12 +62,12 @@ def skew_features(series: Array, rows: Rows) -> Array:
 
 
 def pair_features(series: Array, rows: Rows) -> Array:
-    """And how far each two of several channels swing together: too many to fit at once."""
-    pairs = [
-        _means_at(swing[:, [k]] * swing[:, :k], rows, widths)
-        for swing, widths in _even_swings(series)
-        for k in range(1, series.shape[1])
-    ]
+    """And how far several channels swing together, in pairs and all: too many to fit at once."""
+    pairs = []
+    for swing, widths in _even_swings(series):
+        together = (swing.sum(axis=1) ** 2 - np.sum(swing**2, axis=1))[:, None]
+        products = (swing[:, [k]] * swing[:, :k] for k in range(1, series.shape[1]))
+        pairs += [_means_at(each, rows, widths) for each in chain([together], products)]
     return np.hstack(pairs)
 
 
