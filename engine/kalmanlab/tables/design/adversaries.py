@@ -62,7 +62,7 @@ class Adversary:
         self.means = running_means(sensors, time_constants, start)
         slow = frequency_response(time_constants, len(public))[: len(public) // ENVELOPE_PERIOD + 1]
         self._slow_covariance = 2 * (slow.conj().T @ slow).real / len(public)
-        labelled = labelled_rows(fresh.min(axis=1))
+        labelled = labelled_rows(fresh, idle)
         self.delays = find_delays(public, labelled, private[labelled])
         of_envelope = envelope_delays(public, labelled, private[labelled])
 
@@ -164,7 +164,7 @@ def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Ite
     columns = plain.columns
     published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
     joined = np.hstack([columns.public, columns.sensors, columns.private])
-    rows = subsampled(labelled_rows(columns.fresh.min(axis=1)), _FITTED_ROWS)
+    rows = subsampled(labelled_rows(columns.fresh, columns.idle), _FITTED_ROWS)
 
     def fit(private: Array, public: Array) -> Array:
         return explained(linear_features(public, rows), private[rows])

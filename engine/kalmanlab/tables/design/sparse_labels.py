@@ -19,10 +19,10 @@ _MOST_FITTED = 8000  # rows
 _RIDGES = np.logspace(-2, 1, 4)  # per row
 
 
-def labelled_rows(fresh: Mask) -> Rows:
-    """The fresh rows, unless they are nearly all, or too few to learn from: then every row."""
-    is_sparse = _FEWEST_FRESH <= fresh.sum() < MOSTLY_FRESH * len(fresh)
-    return np.flatnonzero(fresh | (not is_sparse))
+def labelled_rows(fresh: Mask, idle: Mask) -> Rows:
+    """The narrowest of the `_subsets` at which every private column is fresh, or else every row."""
+    subsets = [rows for _, rows in _subsets(fresh.min(axis=1, keepdims=True), idle)]
+    return subsets[-1] if subsets else np.arange(len(fresh))
 
 
 def imputed_secrets(private: Array, fresh: Mask, idle: Mask, means: Array) -> Array:
@@ -69,8 +69,8 @@ class SparseLabelTrials:
 def _subsets(fresh: Mask, idle: Mask) -> Iterator[tuple[int, Rows]]:
     """Each column's fresh rows, then those that are not idle, if they differ enough and suffice."""
     for k, column in enumerate(fresh.T):
-        if len(rows := labelled_rows(column)) < len(column):
-            yield k, rows
+        if _FEWEST_FRESH <= column.sum() < MOSTLY_FRESH * len(column):
+            yield k, np.flatnonzero(column)
         rows = np.flatnonzero(column & ~idle)
         needed = np.clip(_LEAST_ACTIVE * column.sum(), _FEWEST_FRESH, _PLENTY)
         if needed <= len(rows) < MOSTLY_FRESH * column.sum():
