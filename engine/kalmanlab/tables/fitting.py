@@ -29,13 +29,12 @@ from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.series import forward_filled, subsampled
 from kalmanlab.tables.training.cells import (
     Cells,
-    idle_rows,
     unmeasurable_sensors,
     usable_cells,
-    without_stuck_cells,
     without_wild_cells,
 )
 from kalmanlab.tables.training.holes import filled_in, is_logged, timeline
+from kalmanlab.tables.training.idle import idle_rows, without_stuck_cells
 from kalmanlab.tables.training.selection import forward_selection
 from kalmanlab.tables.training.times import training_times
 from kalmanlab.tables.wall_clock import clock_features, table_seconds

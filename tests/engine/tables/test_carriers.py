@@ -125,6 +125,19 @@ def test_the_audit_finds_most_of_what_the_attacker_who_knows_does(carrier):
     assert found >= 0.8 * leak(training[public], later[public])
 
 
+def test_the_audit_finds_a_faint_load_that_many_columns_share():
+    rng = np.random.default_rng(0)
+    busy = (wander(rng, ROWS, 40) > 0) * 1.0
+    load = 0.37 * np.where(busy[:, None], rng.normal(size=(ROWS, 1)), rng.normal(size=(ROWS, 8)))
+    seen = pd.DataFrame(load + rng.normal(size=(ROWS, 8)))
+
+    def view(series):
+        return means(swings(series).sum(axis=1, keepdims=True) ** 2)
+
+    known = attack(view, busy, seen[:TRAINING], seen[TRAINING:])
+    assert kl.audit_series(seen, pd.Series(busy, name="busy")).worst >= 0.8 * known > 0.2
+
+
 def test_the_audit_finds_a_secret_that_is_spread_over_many_columns():
     rng = np.random.default_rng(0)
     running = [(wander(rng, ROWS, 60) > 0) * 1.0 for _ in range(8)]

@@ -7,7 +7,7 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
-from kalmanlab.tables.training.cells import idle_rows
+from kalmanlab.tables.training.idle import idle_rows
 from kalmanlab.tables.training.stuck import dropout_rows, is_routine, stuck_cells
 from support import RECORDINGS
 

@@ -26,7 +26,7 @@ def labelled_rows(fresh: Mask, idle: Mask) -> Rows:
 
 
 def imputed_secrets(private: Array, fresh: Mask, idle: Mask, means: Array) -> Array:
-    """Move the stale and idle rows as the sensors suggest, or a design would miss a quick secret."""
+    """Move stale and idle rows as the sensors suggest, or a design would miss a quick secret."""
     features, private = means.reshape(len(means), -1), private.copy()
     for k, known in dict(_subsets(fresh, idle)).items():
         from sklearn.linear_model import RidgeCV
