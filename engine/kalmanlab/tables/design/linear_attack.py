@@ -50,8 +50,9 @@ class LinearAttack:
 
     def scores(self, signal: Array, N: Array, groups: Mask) -> Array:
         """The `LinearScores` of the columns that each group marks, as (groups, 3, private)."""
-        copies = [self._scores(each, N, groups) for each in with_clipped(signal, self._rows)]
-        return np.asarray(np.max(copies, axis=0))
+        distinct, places = np.unique(groups, axis=0, return_inverse=True)
+        copies = [self._scores(each, N, distinct) for each in with_clipped(signal, self._rows)]
+        return np.asarray(np.max(copies, axis=0)[places.ravel()])
 
     def _scores(self, signal: Array, N: Array, groups: Mask) -> Array:
         noise = np.tensordot(self._noise, np.tensordot(N, N, (1, 1)), ([1, 3], [1, 3]))

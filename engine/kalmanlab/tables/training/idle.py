@@ -46,8 +46,10 @@ def idle_rows(values: Array, names: tuple[Name, ...], roles: Roles) -> tuple[Mas
         idle = dropout_rows(block) if is_target else np.zeros(len(values), bool)
         if len(group) == 1 and group[0] not in guarded:
             idle |= stuck_cells(block[:, 0], _MOST_IDLE)
-        is_caused = idle.any() and any(may_cause(columns[each], idle) for each in guarded)
-        if idle.any() and not is_caused and not is_routine(idle, block):
+        if not idle.any():
+            continue
+        is_caused = any(may_cause(columns[each], idle) for each in guarded)
+        if not is_caused and not is_routine(idle, block):
             sentences.append(f"{_on_stuck_cells(group, idle)} The fit believes it. {_IF_FAULTY}")
         found |= idle & is_target
     if published := [name for name in roles["public"] if name in roles["sensors"]]:

@@ -87,15 +87,16 @@ def _dropouts(x: Array) -> Mask:
     """Once the brisk ones hold many rows, the others count too."""
     starts, stops = _straight_stretches(x)
     long = stops - starts > _SHORTEST_DROPOUT
-    starts, stops = starts[long], stops[long]
+    starts, stops, found = starts[long], stops[long], np.zeros(len(x), bool)
+    if not long.any():
+        return found
     # A fault freezes at any value, but a valve's limit or a lamp's 0 is the same each time.
     _, level, times = np.unique(x[starts], axis=0, return_inverse=True, return_counts=True)
     at_rest = np.all([*map(_in_a_state, x.T)], axis=0)
-    unusual = times[level] <= max(_MOST_FAULTS, _USUAL_LEVEL * len(starts))
+    unusual = times[level.ravel()] <= max(_MOST_FAULTS, _USUAL_LEVEL * len(starts))
     unusual &= ~(at_rest[starts] & at_rest[stops - 1])
     starts, stops = starts[unusual], stops[unusual]
     brisk = _is_brisk(x, starts, -1) & _is_brisk(x, stops - 1, 1)
-    found = np.zeros(len(x), bool)
     if np.sum(stops - starts, where=brisk) > _DROPPED_SHARE * len(x):
         for start, stop in zip(starts, stops, strict=True):
             found[start:stop] = True
