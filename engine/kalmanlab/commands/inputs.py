@@ -9,7 +9,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kalmanlab.checks import Name
 from kalmanlab.commands.console import STANDARD, STDIN, is_watched, progress_line, say
@@ -64,12 +64,14 @@ class Expected(NamedTuple):
     time: Name | None = None
     dated: bool | None = None  # None if that is not known
     may_be_silent: bool = False  # whether a column that leaves no trace is a dead sensor
+    dayfirst: bool | None = None  # for a file that leaves it in doubt
 
     @classmethod
     def by(cls, policy: Policy, columns: tuple[Name, ...] | None = None) -> Expected:
         """Those `columns`, or else what publishing reads."""
         dated = policy.dated if policy.dated or policy.dt else None
-        return cls(columns or policy.sensors + policy.inputs, policy.time, dated, not columns)
+        needed = columns or policy.sensors + policy.inputs
+        return cls(needed, policy.time, dated, not columns, policy.dayfirst)
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -89,8 +91,7 @@ def read_log(
 
 def parse_log(data: bytes, options: argparse.Namespace, expected: Expected) -> pd.DataFrame:
     needed = [str(name) for name in expected.columns]
-    with progress_line("Reading") as progress:
-        table = read_table(data, **reader_options(options), kinds=expected.kinds, progress=progress)
+    table = _read_table(data, reader_options(options), expected)
     if options.reverse:
         table = reverse_table(table)
     if options.widen:
@@ -162,6 +163,16 @@ def about(name: str) -> Iterator[None]:
         raise InputError(message.rstrip()) from None
     except InputError as error:
         raise InputError(f"{place}: {with_flags(str(error))}") from None
+
+
+def _read_table(data: bytes, options: dict[str, Any], expected: Expected) -> pd.DataFrame:
+    try:
+        with progress_line("Reading") as progress:
+            return read_table(data, **options, kinds=expected.kinds, progress=progress)
+    except AmbiguousFile as error:
+        if error.option != "dayfirst" or expected.dayfirst is None:
+            raise
+    return _read_table(data, options | {"dayfirst": expected.dayfirst}, expected)
 
 
 def _cells(value: str) -> list[str]:

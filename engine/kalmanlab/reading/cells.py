@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab.reading.codes import STATES, coding_of, state_values
-from kalmanlab.reading.dates import has_no_fixed_order, is_date, to_dates
+from kalmanlab.reading.dates import is_date, to_dates
 from kalmanlab.reading.lines import is_value
 from kalmanlab.reading.numbers import MISSING, SPREADSHEET_ERROR, readings, to_numbers
 
@@ -25,7 +25,7 @@ class Converted:
     values: pd.Series
     stray: pd.Series | None = None  # the cells that are not of the column's kind
     coding: dict[str, float] | None = None
-    order_judged: bool = False  # of day and month, which another file may leave in doubt
+    dayfirst: bool | None = None  # of dates whose order another file may leave in doubt
 
 
 def convert(
@@ -55,11 +55,10 @@ def convert(
     sample = [cell for cell in sample if not re.fullmatch(SPREADSHEET_ERROR, cell)]
     if not may_be_text:
         sample = [cell for cell in sample if is_value(cell) or cell.lower() in STATES]
-    known, coding, judged = any(block.count() for block in numeric), None, False
+    known, coding, order = any(block.count() for block in numeric), None, None
     if not known and 2 * sum(map(is_date, sample)) > len(sample):
         cells = cells.reindex(pd.concat(blocks).index) if numeric else cells
-        values, numeric = to_dates(cells, name, dayfirst), []
-        judged = dayfirst is None and any(map(has_no_fixed_order, filter(is_date, sample)))
+        (values, order), numeric = to_dates(cells, name, dayfirst), []
     elif not known and 2 * sum(cell.lower() in STATES for cell in sample) > len(sample):
         values, coding = pd.Series(state_values(cells), cells.index), coding_of(cells)
         values = values.fillna(pd.to_numeric(cells.where(cells.isin(["0", "1"]))))
@@ -71,7 +70,7 @@ def convert(
         return Converted(cells.reindex(pd.concat(blocks).index) if numeric else cells)
     stray = cells[values.isna() & cells.notna()]
     values = pd.concat([*numeric, values]).sort_index() if numeric else values
-    return Converted(values, stray if len(stray) else None, coding, judged)
+    return Converted(values, stray if len(stray) else None, coding, order)
 
 
 def _is_numeric(block: pd.Series) -> bool:

@@ -42,14 +42,11 @@ def is_date(cell: str) -> bool:
     return len(cell) <= _LONGEST_STAMP and _STAMP.fullmatch(cell) is not None
 
 
-def has_no_fixed_order(cell: str) -> bool:
-    """Whether it is a date like 01/02/2024, whose day may come first or second."""
-    day = (stamp := _STAMP.fullmatch(cell)) and stamp[1] and _YEAR_LAST.search(stamp[1])
-    return bool(day and day[2] != ".")
+def to_dates(cells: pd.Series, column: str, dayfirst: bool | None) -> tuple[pd.Series, bool | None]:
+    """Timestamps, or durations if no cell has a date; NaT for text.
 
-
-def to_dates(cells: pd.Series, column: str, dayfirst: bool | None) -> pd.Series:
-    """Timestamps, or durations if no cell has a date; NaT for text."""
+    Second, whether the day came first, if the order mattered and no convention settled it.
+    """
     import pandas as pd
 
     present = cells.dropna()
@@ -73,14 +70,16 @@ def to_dates(cells: pd.Series, column: str, dayfirst: bool | None) -> pd.Series:
             steps.between(-period / 2, 0, "neither").sum() > steps.count() / 2
         ):  # The newest row is first.
             turns = (steps > period / 2).sum() - (steps > period / 2).cumsum()
-        return _durations(seconds + turns * np.nan_to_num(period, posinf=0)).reindex(cells.index)
+        elapsed = _durations(seconds + turns * np.nan_to_num(period, posinf=0))
+        return elapsed.reindex(cells.index), None
     codes, spellings = days.factorize()
-    stamps = pd.Series(_calendar_days(list(spellings), column, dayfirst)[codes], days.index)
+    calendar_days, dayfirst = _calendar_days(list(spellings), column, dayfirst)
+    stamps = pd.Series(calendar_days[codes], days.index)
     seconds = seconds.where((seconds <= _DAY_SECONDS) & (periods == _DAY_SECONDS))
     stamps += _durations(seconds.reindex(days.index, fill_value=0.0))
     if offsets.count():
         stamps = _with_offsets(stamps, offsets.reindex(days.index))
-    return stamps.reindex(cells.index)
+    return stamps.reindex(cells.index), dayfirst
 
 
 def from_numbers(numbers: pd.Series, origin: str, seconds: float) -> pd.Series:
@@ -155,18 +154,23 @@ def _with_offsets(local: pd.Series, offsets: pd.Series) -> pd.Series:
     return utc
 
 
-def _calendar_days(spellings: list[str], column: str, dayfirst: bool | None) -> np.ndarray:
+def _calendar_days(
+    spellings: list[str], column: str, dayfirst: bool | None
+) -> tuple[np.ndarray, bool | None]:
     import pandas as pd
 
     matches = [_YEAR_LAST.search(day) for day in spellings]
+    dates = [match for match in matches if match]
     if dayfirst is None:
-        dayfirst = _day_comes_first([match for match in matches if match], column)
+        dayfirst = _day_comes_first(dates, column)
     # Given a 13th month, pandas would swap day and month in that one cell.
     ordered = [
-        _iso_day(match, dayfirst) if match else day
+        _iso_day(match, dayfirst in (None, True)) if match else day
         for day, match in zip(spellings, matches, strict=True)
     ]
-    return pd.to_datetime(ordered, format="mixed", errors="coerce").as_unit("us").to_numpy()
+    days = pd.to_datetime(ordered, format="mixed", errors="coerce").as_unit("us").to_numpy()
+    is_conventional = all(dayfirst and date[2] == "." for date in dates)
+    return days, None if is_conventional else dayfirst
 
 
 def _iso_day(match: re.Match[str], dayfirst: bool) -> str | None:
@@ -178,7 +182,8 @@ def _iso_day(match: re.Match[str], dayfirst: bool) -> str | None:
         return None
 
 
-def _day_comes_first(dates: list[re.Match[str]], column: str) -> bool:
+def _day_comes_first(dates: list[re.Match[str]], column: str) -> bool | None:
+    """None if the dates do not show it, and need not."""
     for date in dates:
         if max(int(date[1]), int(date[3])) > 12:
             return int(date[1]) > 12
@@ -191,4 +196,4 @@ def _day_comes_first(dates: list[re.Match[str]], column: str) -> bool:
                 "dayfirst",
                 {"day/month": True, "month/day": False},
             )
-    return True
+    return None

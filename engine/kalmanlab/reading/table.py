@@ -136,7 +136,7 @@ def read_table(
             notes.append(f"Left out {name}, which has no name and only labels the rows.")
             continue
         converted[name] = column
-        if column.order_judged:
+        if dayfirst is None and column.dayfirst is not None:
             notes.append(
                 f"The order of day and month in {quoted(name)} was told from this file. One with "
                 "no day above 12, as early in a month, needs dayfirst=."
@@ -176,6 +176,8 @@ def read_table(
     notes += [coding_note(name, coding) for name, coding in attrs["codings"].items()]
     table.index = pd.RangeIndex(len(table))
     table = summarised(table, notes, attrs | {"decimal": decimal})
+    time = converted.get(table.attrs["time"])
+    table.attrs["dayfirst"] = time and time.dayfirst
     report(progress, 1.0)
     return table
 

@@ -197,6 +197,7 @@ def fit_table(
         time=timing.column,
         dt=timing.dt,
         dated=bool(timing.dated),
+        dayfirst=table.attrs.get("dayfirst"),
         telltales=timing.telltales,
         limits=limits,
         substitutes=substitutes,

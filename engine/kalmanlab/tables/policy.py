@@ -60,6 +60,8 @@ class Policy(Displayed):
         The column that is passed through beside the estimates.
     dt : float or None
         The step between the training rows' times, if they had one: in seconds if `dated`.
+    dayfirst : bool or None
+        How `read_table` read training dates like 01/02/2024, for files that leave it in doubt.
     telltales : tuple of column names
         Those that looked like time in training but may tell more, and so never stand in for it.
     limits, substitutes
@@ -88,6 +90,7 @@ class Policy(Displayed):
     limits: Limits | None = None
     substitutes: Substitutes | None = None
     telltales: tuple[Name, ...] = ()
+    dayfirst: bool | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(as_roles(self.sensors, self.public, self.private, self.inputs))
@@ -289,6 +292,8 @@ class Policy(Displayed):
             vars(self).update(dt=as_number("dt", self.dt, least=0, strict=True))
         if not isinstance(self.dated, bool):
             raise InputError(f"dated is {quoted(self.dated)}; expected True or False")
+        if not isinstance(self.dayfirst, bool | None):
+            raise InputError(f"dayfirst is {quoted(self.dayfirst)}; expected True, False or None")
         count = len(self.sensors + self.inputs)
         for name, kind in (("limits", Limits), ("substitutes", Substitutes)):
             each = getattr(self, name)

@@ -64,7 +64,7 @@ def with_time_of_day(seconds: Array, columns: Iterable[pd.Series] = ()) -> Array
         return seconds
     for column in filter(holds_times_of_day, columns):
         if column.dtype.kind != "m":
-            column = to_dates(column.reset_index(drop=True).astype(str).str.strip(), "", None)
+            column, _ = to_dates(column.reset_index(drop=True).astype(str).str.strip(), "", None)
         if (clock := local_seconds(column)) is not None:
             return np.asarray(dates + clock % DAY)
     days = dates.groupby(dates)

@@ -45,3 +45,38 @@ def test_header_encoding_and_missing():
 def test_a_packed_log_has_no_unfinished_line(kalmanlab):
     Path("log.gz").write_bytes(gzip.compress(Path("log.csv").read_bytes()))
     assert len(kalmanlab("apply policy.json log.gz --state state.json").table) == 600
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p"])
+def test_a_policy_keeps_the_order_of_day_and_month_for_a_log_that_hides_it(
+    kalmanlab, office, spelling
+):
+    log = office.assign(time=pd.date_range("2025-01-25", periods=len(office), freq="5min"))
+    for name, rows in (("train.csv", log[:2500]), ("log.csv", log[2500:3500])):
+        rows.to_csv(name, index=False, date_format=spelling)
+    with pytest.raises(kl.AmbiguousFile):
+        kl.read_table("log.csv")
+    roles = "--sensors temperature --public temperature --private occupancy"
+    done = kalmanlab(f"protect train.csv {roles} --output policy.json")
+    assert "told from this file.\n" in done.out
+    assert pd.to_datetime(kalmanlab(APPLY).table.time).tolist() == log.time[2500:3500].tolist()
+    assert kalmanlab("audit policy.json train.csv log.csv").status != 2
+
+    log[:100].to_csv("log.csv", index=False, date_format="%m/%d/%Y %H:%M")
+    assert pd.to_datetime(kalmanlab(APPLY).table.time).tolist() == log.time[:100].tolist()
+
+
+@pytest.mark.parametrize(
+    ("day", "given", "kept"),
+    [
+        ("13/02/2025", None, True),
+        ("02/13/2025", None, False),
+        ("01/02/2025", False, False),
+        ("01/01/2025", None, None),
+        ("01.02.2025", None, None),
+        ("2025-02-01", True, None),
+    ],
+)
+def test_the_order_is_kept_only_where_it_was_shown_or_given(day, given, kept):
+    data = f"time,y\n{day} 10:00,1.5\n{day} 10:05,2.5\n".encode()
+    assert kl.read_table(data, dayfirst=given).attrs["dayfirst"] is kept
