@@ -4,30 +4,33 @@ Each run draws fresh noise, and whoever has two draws of a row can average some 
 log that grows, pass --state: each row is then sent once.
 """
 
-from __future__ import annotations
-
 import argparse
 import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from kalmanlab import doubts
 from kalmanlab.commands import inputs
 from kalmanlab.commands.console import STANDARD, is_watched, progress_line
 from kalmanlab.commands.delivery import Delivery
-from kalmanlab.commands.growing import read_growing_log
+from kalmanlab.commands.long_logs import LongLog
 from kalmanlab.commands.outputs import add_output_flag, is_stream, require_separate, write_output
 from kalmanlab.commands.reader_flags import add_reader_flags
 from kalmanlab.commands.state import locked, resume
 from kalmanlab.errors import InputError
+from kalmanlab.files import parts_of
+from kalmanlab.progress import stage
 from kalmanlab.storage import to_json
-from kalmanlab.tables import Policy
+from kalmanlab.tables import Policy, Publisher
 from kalmanlab.tables.export import csv_header, csv_rows, date_unit
+from kalmanlab.tables.publishing.publisher import passing
 from kalmanlab.tables.stamps import NO_TIMES, NUMBERS
 
-if TYPE_CHECKING:
-    import pandas as pd
-
+_HELD_BYTES = 2**22  # of the release. A longer one waits in a temporary file
 _LONGEST_HEADER = 2**16  # bytes: more than any line that the reader accepts
 
 
@@ -69,42 +72,54 @@ def _publish_whole(options: argparse.Namespace) -> None:
             f"{options.output} holds an earlier release, and two draws of the same rows leak "
             "more than one. Pass --state to send each row once, or --overwrite if nobody has it"
         )
-    table = inputs.read_log(options.log, options, inputs.Expected.by(policy))
-    inputs.show_notes(table)
-    with inputs.about(options.log), progress_line("Publishing") as progress:
-        released = policy.apply(table, progress=progress)
-    write_output(options.output, csv_header(released.columns) + _as_csv(released, table))
+    with SpooledTemporaryFile(_HELD_BYTES) as rows:
+        header, _ = _release(policy.stream(), options, inputs.Expected.by(policy), rows)
+        write_output(options.output, chain([header], parts_of(rows)))
 
 
 def _publish_new(options: argparse.Namespace, state: Path) -> None:
     policy = inputs.read_policy(options.policy)
     publisher, saved = resume(state, policy)
-    delivery, sent = Delivery(state, saved), publisher.rows_sent
-    expected, times = inputs.Expected.by(policy), publisher.to_fields()["times"]
+    sent, times = publisher.rows_sent, publisher.to_fields()["times"]
+    expected = inputs.Expected.by(policy)
     if by_time := times not in (None, NO_TIMES):
         # A policy of format 1 does not say, but the rows that were sent do.
         expected = expected._replace(dated=times != NUMBERS)
-    table, unfinished = read_growing_log(options.log, options, expected)
-    inputs.show_notes(table)
-    with inputs.about(options.log), progress_line("Publishing") as progress:
-        released = publisher.send(table, progress=progress)
-    # Half a line is no news in a file that is seen to grow. Elsewhere, the rest may never come.
-    grows = options.log != STANDARD and sent and not released.empty
-    if unfinished and (not grows or is_watched()):
-        doubts.warn(["The log's last line is not sent until it has a line end."])
-    header, rows = csv_header(released.columns), _as_csv(released, table)
-    if not is_stream(options.output) and Path(options.output).exists():
-        _require_continues(options.output, header, rows if by_time else b"", sent)
-    delivery.send(options.output, header, rows, to_json(publisher))
+    with SpooledTemporaryFile(_HELD_BYTES) as rows:
+        delivery = Delivery(state, saved, rows)
+        header, unfinished = _release(publisher, options, expected, rows)
+        # Half a line is no news in a file that is seen to grow. Elsewhere, the rest may never come.
+        grows = options.log != STANDARD and 0 < sent < publisher.rows_sent
+        if unfinished and (not grows or is_watched()):
+            doubts.warn(["The log's last line is not sent until it has a line end."])
+        if not is_stream(options.output) and Path(options.output).exists():
+            _require_continues(options.output, header, rows if by_time else io.BytesIO(), sent)
+        delivery.send(options.output, header, to_json(publisher))
 
 
-def _as_csv(released: pd.DataFrame, log: pd.DataFrame) -> bytes:
-    """Dates are spelt as the whole log needs, so that a run at midnight spells them no shorter."""
-    time = released.columns[0]
-    dated = released[time].dtype.kind == "M"
-    with progress_line("Writing") as progress:
-        unit = date_unit(log[time], "s") if dated else "s"
-        return csv_rows(released, unit=unit, progress=progress)
+def _release(
+    publisher: Publisher, options: argparse.Namespace, expected: inputs.Expected, rows: IO[bytes]
+) -> tuple[bytes, bool]:
+    """Add the log's release to `rows`, from where none leaves if a later piece is refused.
+
+    It returns the header, and whether the log's last line was left for the next run.
+    """
+    growing, unit = options.state is not None, "s"
+    with (
+        inputs.open_input(options.log) as file,
+        inputs.about(options.log),
+        passing(publisher, whole=not growing) as passage,
+    ):
+        log = LongLog(file, options, expected, growing)
+        for piece in log.pieces(passage.takes_pieces):
+            place = f" from row {passage.rows_seen + 1:,}" if passage.rows_seen else ""
+            with progress_line(f"Publishing{place}") as progress:
+                released = passage.add(piece, stage(progress, 0, 0.5))
+                # Old rows count too, so that a run at a whole second spells its dates no shorter.
+                if released[time := released.columns[0]].dtype.kind == "M":
+                    unit = date_unit(piece[time], unit)
+                rows.write(csv_rows(released, unit=unit, progress=stage(progress, 0.5, 1)))
+    return csv_header(released.columns), log.unfinished
 
 
 def _holds_release(output: str, policy: Policy) -> bool:
@@ -117,31 +132,39 @@ def _holds_release(output: str, policy: Policy) -> bool:
     return bool(found & published)
 
 
-def _require_continues(output: str, header: bytes, rows: bytes, sent: int) -> None:
+def _require_continues(output: str, header: bytes, rows: IO[bytes], sent: int) -> None:
     """Refuse to add to a file that is not this release, or that has rows beyond those `sent`.
 
     `rows` are the new ones, if each starts with a time of its own.
     """
-    first, _, earlier = Path(output).read_bytes().partition(b"\n")
-    if (first or earlier) and first.rstrip(b"\r") != header.rstrip(b"\n"):
+    rows.seek(0)
+    first_new = next(filter(None, _times(rows)), b"")
+    count, last_old, overlaps = 0, b"", False
+    with open(output, "rb") as file:
+        first = file.readline(_LONGEST_HEADER)
+        for time in _times(file):
+            count += 1
+            if time:
+                last_old, overlaps = time, overlaps or time == first_new
+    if first and first.rstrip(b"\r\n") != header.rstrip(b"\n"):
         raise InputError(
             f"{output} does not start with the header {header.decode().strip()!r}; expected a "
             "new file, or one that this job wrote"
         )
-    if not sent and earlier.strip():
+    if not sent and count:
         raise InputError(
             f"{output} holds an earlier release, but the state knows of no rows sent, so they "
             "would be drawn a second time. Pass the --state that wrote it, or, if the log has "
             "none of its rows, another --output"
         )
-    old = [line for line in earlier.splitlines() if line.strip()]
+    rows.seek(0)
     # The output may have been moved away since the copy was made, so its length is not enough.
-    if len(old) > sent or _times(old) & _times(rows.splitlines()):
+    if count > sent or overlaps or last_old in filter(None, _times(rows)):
         raise InputError(
             f"{output} has rows that the state does not know of, so the state is an older copy; "
             "expected the state as the last run left it"
         )
 
 
-def _times(lines: list[bytes]) -> set[bytes]:
-    return {line.partition(b",")[0] for line in lines} - {b""}
+def _times(lines: Iterable[bytes]) -> Iterator[bytes]:
+    return (line.partition(b",")[0] for line in lines if line.strip())

@@ -1,7 +1,7 @@
 """Let rows leave only once the state that counts them as sent is safely on disk.
 
 1. The output, with its new rows, is staged in a hidden folder beside its place.
-2. A journal beside the state names the staged file, and says which rows each state owes.
+2. A journal beside the state names the staged file, and says how much of it each state owes.
 3. The state is saved.
 4. The staged file is moved into place.
 
@@ -14,14 +14,16 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 from kalmanlab import doubts
 from kalmanlab.commands.outputs import is_stream, open_stream
 from kalmanlab.errors import InputError
-from kalmanlab.files import write_file
+from kalmanlab.files import parts_of, write_file
 from kalmanlab.words import listed
 
 _STAGING_FOLDER = re.compile(r"\.kalmanlab-[0-9a-f]{16}\.staging")
@@ -30,31 +32,35 @@ _STAGING_FOLDER = re.compile(r"\.kalmanlab-[0-9a-f]{16}\.staging")
 class Delivery:
     """One run's rows, on their way out. The caller holds the state's lock.
 
-    `saved` is the state as this run found it, or as it began a new one.
+    `saved` is the state as this run found it, or as it began a new one. `rows` is an empty file.
+    It is given what an earlier run still owes, and the caller then adds this run's rows.
     """
 
-    def __init__(self, state: Path, saved: bytes) -> None:
-        self._state, self._saved = state, saved
+    def __init__(self, state: Path, saved: bytes, rows: IO[bytes]) -> None:
+        self._state, self._saved, self._rows = state, saved, rows
         self._journal = state.with_name(f"{state.name}.journal")
-        self._left_staged, self._owed = self._read_journal()
+        self._left_staged = self._recover()
+        self._owed = self._size
 
-    def send(self, output: str, header: bytes, rows: bytes, saved: bytes) -> None:
-        """Add what an earlier run still owes, and `rows`, to `output`. `saved` counts them."""
+    def send(self, output: str, header: bytes, saved: bytes) -> None:
+        """Add the rows to `output`. `saved` counts them."""
         self._name_unconfirmed()
         if is_stream(output):
-            self._to_stream(output, header, self._owed + rows, saved)
+            self._to_stream(output, header, saved)
             return
         path = Path(os.path.realpath(output))
         with _named(output):
-            earlier = _contents(path)
-        if earlier and not earlier.endswith(b"\n"):
-            earlier += b"\n"
-        if self._owed or rows or not earlier:
-            self._to_file(path, earlier or header, self._owed + rows, saved)
+            is_begun = path.exists() and path.stat().st_size > 0
+        if self._size or not is_begun:
+            self._to_file(path, _whole_lines(path) if is_begun else [header], saved)
         else:
             self._tidy()
 
-    def _to_file(self, output: Path, above: bytes, rows: bytes, saved: bytes) -> None:
+    @property
+    def _size(self) -> int:
+        return self._rows.seek(0, os.SEEK_END)
+
+    def _to_file(self, output: Path, above: Iterable[bytes], saved: bytes) -> None:
         if not self._state.exists():
             # This fixes the noise, so whatever a killed run leaves behind is not another draw.
             _write_secret(self._state, self._saved)
@@ -62,9 +68,13 @@ class Delivery:
         key = _digest(os.fsencode(self._state))[:16]
         staged = output.with_name(f".kalmanlab-{key}.staging") / os.urandom(8).hex()
         with _named(str(output)):
-            _stage(staged, above + rows, output)
-        owed = {_digest(self._saved): self._owed.decode(), _digest(saved): rows.decode()}
-        _write_secret(self._journal, json.dumps({"staged": str(staged), "owed": owed}).encode())
+            _stage(staged, chain(above, parts_of(self._rows)), output)
+        journal = {
+            "staged": str(staged),
+            "start": staged.stat().st_size - self._size,
+            "owed": {_digest(self._saved): self._owed, _digest(saved): self._size},  # in bytes
+        }
+        _write_secret(self._journal, json.dumps(journal).encode())
         _write_secret(self._state, saved)
         try:
             os.replace(staged, output)
@@ -74,28 +84,28 @@ class Delivery:
         _clear(staged)
         self._tidy()
 
-    def _to_stream(self, output: str, header: bytes, rows: bytes, saved: bytes) -> None:
+    def _to_stream(self, output: str, header: bytes, saved: bytes) -> None:
         """A stream cannot say what it took, so a copy is kept until all of it has been written."""
         with open_stream(output) as stream:
             # A file that is added to with >> has its header already.
             continued = stream.seekable() and os.fstat(stream.fileno()).st_size > 0
-            rest = memoryview(rows if continued else header + rows)
             name = f"{self._state.name}.unconfirmed-{_digest(saved)[:8]}.csv"
-            copy = self._state.with_name(name)
-            if rows:
-                self._to_file(copy, header, rows, saved)
+            copy, has_rows = self._state.with_name(name), self._size > 0
+            if has_rows:
+                self._to_file(copy, [header], saved)
             else:
                 self._tidy()
             try:
-                while rest:
-                    rest = rest[os.write(stream.fileno(), rest) :]
+                for part in chain([] if continued else [header], parts_of(self._rows)):
+                    while part:
+                        part = part[os.write(stream.fileno(), part) :]
             except OSError as error:
-                if rows:
+                if has_rows:
                     raise InputError(
                         f"the output failed ({error.strerror}). This run's rows count as sent, "
                         f"and are kept in {copy}"
                     ) from None
-            if rows:
+            if has_rows:
                 copy.unlink()
 
     def _name_unconfirmed(self) -> None:
@@ -108,20 +118,25 @@ class Delivery:
                 ]
             )
 
-    def _read_journal(self) -> tuple[Path | None, bytes]:
-        """What an earlier run staged, and the rows that it counted as sent but never moved."""
+    def _recover(self) -> Path | None:
+        """What an earlier run staged. Rows that it counted as sent, but never moved, are copied."""
         if not self._journal.exists():
-            return None, b""
+            return None
         try:
             journal = json.loads(self._journal.read_bytes())
-            staged = Path(journal["staged"])
-            owed = journal["owed"].get(_digest(self._saved), "").encode()
+            staged, start = Path(journal["staged"]), int(journal["start"])
+            owed = int(journal["owed"].get(_digest(self._saved), 0))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(
                 f"{self._journal} is damaged. Delete it to carry on: no row is then sent twice, "
                 "but those of an interrupted run may be missing"
             ) from None
-        return staged, owed if staged.exists() else b""
+        if owed and staged.exists():
+            with staged.open("rb") as file:
+                file.seek(start)
+                shutil.copyfileobj(file, self._rows)
+            self._rows.truncate(min(owed, self._size))
+        return staged
 
     def _tidy(self) -> None:
         if self._left_staged is not None:
@@ -129,7 +144,7 @@ class Delivery:
         self._journal.unlink(missing_ok=True)
 
 
-def _stage(staged: Path, contents: bytes, output: Path) -> None:
+def _stage(staged: Path, contents: Iterable[bytes], output: Path) -> None:
     staged.parent.mkdir(mode=0o700, exist_ok=True)
     try:
         write_file(staged, contents)
@@ -151,8 +166,14 @@ def _clear(staged: Path) -> None:
         shutil.rmtree(staged.parent, ignore_errors=True)
 
 
-def _contents(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
+def _whole_lines(path: Path) -> Iterator[bytes]:
+    """The file's contents, with a line end after the last line."""
+    part = b""
+    with path.open("rb") as file:
+        for part in parts_of(file):
+            yield part
+    if not part.endswith(b"\n"):
+        yield b"\n"
 
 
 def _digest(contents: bytes) -> str:

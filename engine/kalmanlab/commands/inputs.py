@@ -9,7 +9,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from kalmanlab.checks import Name
 from kalmanlab.commands.console import STANDARD, STDIN, is_watched, progress_line, say
@@ -49,11 +49,15 @@ def add_file(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:
     )
 
 
-def read_bytes(name: str) -> bytes:
-    """The file, or one byte more of it than any reader accepts."""
+def open_input(name: str) -> BinaryIO:
     if name == STANDARD and sys.stdin is None:
         raise InputError("standard input is closed; expected a file or a pipe")
-    with open(STDIN if name == STANDARD else name, "rb", closefd=name != STANDARD) as file:
+    return open(STDIN if name == STANDARD else name, "rb", closefd=name != STANDARD)
+
+
+def read_bytes(name: str) -> bytes:
+    """The file, or one byte more of it than any reader accepts."""
+    with open_input(name) as file:
         return file.read(MAX_BYTES + 1)
 
 
@@ -110,16 +114,22 @@ def parse_log(data: bytes, options: argparse.Namespace, expected: Expected) -> p
     unlisted = options.widen or (table.attrs["header"] is None and not is_container(data))
     if absent and not (expected.may_be_silent and unlisted and absent != needed):
         raise _no_column(table, absent[0], "the policy")
-    table[absent] = float("nan")
+    return with_expected_columns(table, expected)
+
+
+def with_expected_columns(table: pd.DataFrame, expected: Expected) -> pd.DataFrame:
+    """Those that it lacks are empty."""
     # A policy made in Python may know a column by a number, which a file holds as text.
-    return table.rename(columns=dict(zip(needed, expected.columns, strict=True)))
+    names = {str(name): name for name in expected.columns}
+    table[[name for name in names if name not in table.columns]] = float("nan")
+    return table.rename(columns=names)
 
 
-def show_notes(table: pd.DataFrame) -> None:
+def show_notes(table: pd.DataFrame, label: str = "Note") -> None:
     """Tell someone at a terminal how the log was read."""
     if is_watched():
         for note in table.attrs.get("notes", ()):
-            say(f"Note: {with_flags(note)}")
+            say(f"{label}: {with_flags(note)}")
 
 
 def read_policy(name: str) -> Policy:

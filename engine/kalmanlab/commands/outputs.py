@@ -4,6 +4,7 @@ import argparse
 import os
 import stat
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -26,7 +27,7 @@ def add_output_flag(parser: argparse.ArgumentParser, what: str) -> None:
     )
 
 
-def write_output(output: str, data: bytes) -> None:
+def write_output(output: str, data: bytes | Iterable[bytes]) -> None:
     """Replace a file in one step, or write to a stream."""
     if not is_stream(output):
         write_file(output, data)
@@ -34,7 +35,7 @@ def write_output(output: str, data: bytes) -> None:
     try:
         # After a broken pipe, the reader, such as `head`, has all that it wants.
         with suppress(BrokenPipeError), open_stream(output) as stream:
-            stream.write(data)
+            stream.writelines([data] if isinstance(data, bytes) else data)
     except OSError as error:
         place = "standard output" if output == STANDARD else output
         raise OSError(error.errno, error.strerror, place) from None

@@ -60,20 +60,10 @@ class Body:
         """Each column as a list of blocks: numbers or dates where all cells were, or else text."""
         own = self._layout.columns
         columns: list[list[pd.Series]] = [[] for _ in own]
-        rows = 0
-        for text in self._blocks(progress):
-            with warnings.catch_warnings():
-                # Where offsets change, pandas 2 warns. Such a column is converted later.
-                warnings.filterwarnings("ignore", ".*mixed time zones", FutureWarning)
-                block = self._parse(text, rows)
-            block.index += rows
-            self._require_one_header(block)
-            block = self._without_shifted_rows(block, text)
-            self._note_cells_beside(block)
+        for block in self.parsed(self._text.open(), progress):
             for k, column in zip(own, columns, strict=True):
                 column.append(block[k])
-            rows += len(block)
-        if not rows:
+        if not columns[0]:
             raise InputError("Found no rows of numbers in the file; expected one for each step")
         for kind, count in self._skipped.items():
             risk = " With no time column, lost samples would leave no other trace."
@@ -90,6 +80,23 @@ class Body:
             self._notes.append(f"Left out cells beside the table, such as {self._beside[0]}.")
         return columns
 
+    def parsed(
+        self, lines: io.TextIOWrapper, progress: Progress | None = None
+    ) -> Iterator[pd.DataFrame]:
+        """Blocks of rows, with numbered columns. `lines` are the text's, and may go on past it."""
+        rows = 0
+        for text in self._blocks(lines, progress):
+            with warnings.catch_warnings():
+                # Where offsets change, pandas 2 warns. Such a column is converted later.
+                warnings.filterwarnings("ignore", ".*mixed time zones", FutureWarning)
+                block = self._parse(text, rows)
+            block.index += rows
+            self._require_one_header(block)
+            block = self._without_shifted_rows(block, text)
+            self._note_cells_beside(block)
+            rows += len(block)
+            yield block
+
     def place(self, row: int) -> str:
         """A row's number, and its line's."""
         left = row
@@ -100,16 +107,20 @@ class Body:
                 left -= 1
         return f"row {row + 1}"
 
-    def _blocks(self, progress: Progress | None) -> Iterator[str]:
+    def _blocks(self, text: io.TextIOWrapper, progress: Progress | None) -> Iterator[str]:
         """Lines of cells, each after a line end."""
-        text, done = self._text.open(), 0
+        done = 0
         for _ in range(self._layout.start):
             text.readline()
         block = _whole_lines(text)
         while block:
             following = _whole_lines(text)
-            if not following or self._no_row.sub("", "\n" + following[:200]) == "":
-                block, following = block + following + text.read(), ""
+            # The last block must reach back past a footer, and hold enough rows to judge cells by.
+            while following and (
+                len(following) < _BLOCK_CHARACTERS
+                or self._no_row.sub("", "\n" + following[:200]) == ""
+            ):
+                block, following = block + following, _whole_lines(text)
             done += len(block)
             block = "\n" + (block[:-1] if following else self._without_footer(block))
             if kept := block if _only_rows(block) else self._no_row.sub(self._count, block):
@@ -130,7 +141,7 @@ class Body:
         footer: list[str] = []
         while len(lines) > 1:
             if not self._no_row.match("\n" + lines[-1]):
-                if not self._is_footer(lines[-1], lines[-2], last=not footer):
+                if _ends_in_cell(lines) or not self._is_footer(lines[-1], last=not footer):
                     break
                 footer.insert(0, lines[-1])
             lines.pop()
@@ -143,15 +154,15 @@ class Body:
             self._notes.append("The last line has no line end, so its last cell may be cut short.")
         return "\n".join(lines)
 
-    def _is_footer(self, line: str, before: str, last: bool) -> bool:
+    def _is_footer(self, line: str, last: bool) -> bool:
         layout = self._layout
         rows = split_rows([line], layout.separator)
-        if not rows or before.count('"') % 2:
+        if not rows:
             return False
         cells = rows[0].cells[layout.columns.start : layout.columns.stop]
         remark = len(layout.columns) > 1 and len(cells) == 1 and not is_value(cells[0])
         remark = remark and cells[0] not in MISSING and not cells[0].startswith("#")
-        short = rows[0].length < layout.full_length or line.count('"') % 2 == 1
+        short = rows[0].length < layout.full_length or _has_lone_quote(line)
         return remark or not any(cells) or (short and (last or not is_value(cells[0])))
 
     def _parse(self, text: str, rows_before: int) -> pd.DataFrame:
@@ -242,12 +253,21 @@ class Body:
 def _whole_lines(text: io.TextIOWrapper) -> str:
     """A quoted cell may run over several lines, and must not be cut in two."""
     block = text.read(_BLOCK_CHARACTERS) + text.readline()
-    if '"' in block and block.count('"') % 2:
+    if _has_lone_quote(block):
         for _ in range(_LINES_IN_A_CELL):
             block += (line := text.readline())
-            if line.count('"') % 2:
+            if _has_lone_quote(line):
                 break
     return block
+
+
+def _ends_in_cell(lines: list[str]) -> bool:
+    """Whether the last belongs to a quoted cell from above. An inch mark far above opens none."""
+    return any(map(_has_lone_quote, lines[-2:])) and _has_lone_quote("".join(lines[:-1]))
+
+
+def _has_lone_quote(text: str) -> bool:
+    return '"' in text and text.count('"') % 2 == 1  # The first search is far quicker.
 
 
 def _only_rows(block: str) -> bool:

@@ -53,10 +53,7 @@ class Text:
 def as_text(data: bytes, encoding: str | None) -> Text:
     from chardet import detect
 
-    # A card that lost its power, or a log that was truncated in place, has zeros for what is lost.
-    written = data.rstrip(b"\0")
-    if b"\0" in written and _ZEROS in written:  # The first search is far quicker.
-        written = re.sub(_ZEROS + b"+", _line_end, written)
+    written = without_zeros(data)
     if encoding is None:
         found = detect(written, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
         encoding = found["encoding"]
@@ -67,6 +64,19 @@ def as_text(data: bytes, encoding: str | None) -> Text:
         )
     # In UTF-16 zeros are part of the text, which must keep its alignment.
     return Text(data if b"\0" in written else written, encoding)
+
+
+def without_zeros(data: bytes) -> bytes:
+    """A card that lost power, or a log that was truncated in place, has zeros for what is lost."""
+    written = data.rstrip(b"\0")
+    if b"\0" in written and _ZEROS in written:  # The first search is far quicker.
+        return re.sub(_ZEROS + b"+", _line_end, written)
+    return written
+
+
+def shortened_zeros(data: bytes) -> bytes:
+    """With each run of them just long enough to be taken for one."""
+    return re.sub(_ZEROS + b"+", _ZEROS, data)
 
 
 def _line_end(zeros: re.Match[bytes]) -> bytes:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from kalmanlab.checks import as_choice, as_count
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report, stage
-from kalmanlab.reading.ambiguity import AmbiguousFile
 from kalmanlab.reading.arrangement import find_readings
 from kalmanlab.reading.body import Body
 from kalmanlab.reading.cells import Converted, as_text, convert
-from kalmanlab.reading.codes import Codes, as_codes, coding_note
+from kalmanlab.reading.codes import Codes, coding_note
+from kalmanlab.reading.columns import (
+    UNNAMED,
+    codes_by_column,
+    distinct_names,
+    stray_text,
+    without_codes,
+)
 from kalmanlab.reading.containers import open_table
 from kalmanlab.reading.header import unit_in_name
 from kalmanlab.reading.layout import find_layout
@@ -23,13 +26,11 @@ from kalmanlab.reading.lines import SEPARATORS
 from kalmanlab.reading.source import File, Text, require_encoding, require_width
 from kalmanlab.reading.summary import summarised
 from kalmanlab.reading.time_columns import KINDS, assemble_times
-from kalmanlab.reading.timing import is_time_name
-from kalmanlab.words import counted, listed, quoted
+from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_UNNAMED = re.compile(r"(Unnamed: \d+(\.\d+)?)?")
 _LAST_HEADER = 100_000
 
 
@@ -123,16 +124,16 @@ def read_table(
         given, units, first, place = contents.names, [""] * len(blocks), 0, _row
         attrs |= {"header": None, "header_lines": {}, "dt": contents.dt}
 
-    names = _distinct(given, first)
-    codes = _codes_by_column(missing, names)
+    names = distinct_names(given, first)
+    codes = codes_by_column(missing, names)
     converted: dict[str, Converted] = {}
     spoiled: dict[str, list[pd.Series]] = {}
     for name, label in zip(names, given, strict=True):
         cells = blocks.pop(0)
         column = convert(cells, name, decimal, dayfirst, codes[name][1], name not in kinds)
-        if _UNNAMED.fullmatch(label) and column.stray is None and column.values.isna().all():
+        if UNNAMED.fullmatch(label) and column.stray is None and column.values.isna().all():
             continue
-        if any(given) and not converted and _UNNAMED.fullmatch(label) and _is_index(column.values):
+        if any(given) and not converted and UNNAMED.fullmatch(label) and _is_index(column.values):
             notes.append(f"Left out {name}, which has no name and only labels the rows.")
             continue
         converted[name] = column
@@ -146,14 +147,14 @@ def read_table(
         report(progress, 1 - 0.1 * len(blocks) / len(names))
     require_width(len(converted))
     columns = {
-        name: _without(codes[name][0], c.values, name, notes) for name, c in converted.items()
+        name: without_codes(codes[name][0], c.values, name, notes) for name, c in converted.items()
     }
     attrs["units"] = {
         name: unit
         for name, stated in zip(names, units, strict=True)
         if name in columns and (unit := unit_in_name(name) or stated)
     }
-    assemble_times(columns, attrs["units"], kinds, notes)
+    attrs["clocks"] = assemble_times(columns, attrs["units"], kinds, notes)
     for name in [name for name in attrs["units"] if name in columns]:
         if columns[name].dtype.kind in "mM":  # Above dates stands their format.
             del attrs["units"][name]
@@ -166,7 +167,7 @@ def read_table(
             table[name] = pd.concat([as_text(block, codes[name][1]) for block in cells])
             del converted[name]
         else:
-            notes.append(_stray_text(converted[name], name, place, text_as_missing))
+            notes.append(stray_text(converted[name], name, place, text_as_missing))
     if not mixed and not _has_numbers(table):
         raise InputError(
             "The file has no column of numbers; expected a table with one row for each time "
@@ -207,63 +208,7 @@ def _has_numbers(table: pd.DataFrame) -> bool:
     return any(dtype.kind == "f" for dtype in table.dtypes)
 
 
-def _distinct(names: list[str], first: int) -> list[str]:
-    """Number the columns without a name, and tell apart those that share one."""
-    result: list[str] = []
-    for position, given in enumerate(names, first + 1):
-        name = base = f"column {position}" if _UNNAMED.fullmatch(given) else given
-        copy = 1
-        while name in result or (name != given and name in names):
-            copy += 1
-            name = f"{base} ({copy})"
-        result.append(name)
-    return result
-
-
 def _is_index(column: pd.Series) -> bool:
     if column.dtype.kind == "f":
         return bool((column % 1 == 0).all()) and column.is_unique
     return column.dtype.kind not in "mM" and column.is_unique
-
-
-def _codes_by_column(
-    missing: Codes | Mapping[str, Codes], names: list[str]
-) -> dict[str, tuple[list[float], list[str]]]:
-    if not isinstance(missing, Mapping):
-        return dict.fromkeys(names, as_codes(missing))
-    for name in (name for name in missing if name not in names):
-        choices = listed([*map(quoted, names)], 20)
-        raise InputError(f"missing names {quoted(name)}; expected any of {choices}")
-    return {name: as_codes(missing.get(name, ())) for name in names}
-
-
-def _without(codes: list[float], column: pd.Series, name: str, notes: list[str]) -> pd.Series:
-    """A clock passes through 0 or 999 and means it."""
-    if column.dtype.kind != "f" or (
-        codes and is_time_name(name) and column.is_monotonic_increasing
-    ):
-        return column
-    for code in codes:
-        # Single precision turns -999.9 into -999.900024.
-        single = float(np.float32(code)) if abs(code) < 1e38 else code
-        coded = column.isin([code, single])
-        if count := coded.sum():
-            column = column.mask(coded)
-            notes.append(
-                f"Read {code:.7g} as missing in {counted(count, 'cell')} of {quoted(name)}."
-            )
-    return column
-
-
-def _stray_text(column: Converted, name: str, place: Callable[[int], str], allowed: bool) -> str:
-    text = column.stray
-    assert text is not None
-    kind = "states" if column.coding else "numbers" if column.values.dtype.kind == "f" else "dates"
-    cause = (
-        f"Column {quoted(name)} holds {kind}, but has {quoted(text.iloc[0])} in "
-        f"{place(text.index[0])}"
-        + (f", and text in {counted(len(text) - 1, 'more row')}" if len(text) > 1 else "")
-    )
-    if not allowed:
-        raise AmbiguousFile(cause, "text_as_missing", {"reading such cells as missing": True})
-    return f"{cause}. Such cells were read as missing."

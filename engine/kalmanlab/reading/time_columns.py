@@ -36,10 +36,14 @@ _CLOCK_STEPS += [3600, 5400, 7200, 10_800, 14_400]
 
 def assemble_times(
     columns: dict[str, pd.Series], units: dict[str, str], kinds: Mapping[str, str], notes: list[str]
-) -> None:
-    """The entries of `columns` are replaced. Those with none of the `kinds` are judged."""
+) -> dict[str, str]:
+    """The entries of `columns` are replaced. Those with none of the `kinds` are judged.
+
+    It returns, for each column of dates, the column of times of day that was joined to it.
+    """
     import pandas as pd
 
+    clocks = {}
     for name, column in columns.items():
         if column.dtype.kind != "f":
             continue
@@ -59,6 +63,7 @@ def assemble_times(
         if times.dtype.kind == "m" and days.equals(days.dt.normalize()):
             columns[day] = days + _since_midnight(days, times)
             del columns[clock]
+            clocks[day] = clock
             notes.append(f"Joined the times of day in {quoted(clock)} to {quoted(day)}.")
     table = pd.DataFrame(columns, copy=False)
     # Dates such as "last motion" must not keep a Unix time from being read.
@@ -71,6 +76,7 @@ def assemble_times(
         unit = _epoch_unit(column, f"{name} {units.get(name, '')}")
         if unit and not any(_belies(columns[other], column, unit) for other in others):
             columns[name] = _from_epoch(column, name, unit, notes)
+    return clocks
 
 
 def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:

@@ -41,8 +41,8 @@ def test_protect_in_a_pipe_keeps_its_words_out_of_the_policy(kalmanlab, office):
 def test_apply_prints_the_time_and_the_public_columns_alone(
     kalmanlab, office, office_policy, monkeypatch
 ):
-    unseeded = kl.Policy.apply
-    monkeypatch.setattr(kl.Policy, "apply", lambda *given, **how: unseeded(*given, seed=1, **how))
+    unseeded = kl.Policy.stream
+    monkeypatch.setattr(kl.Policy, "stream", lambda policy, **_: unseeded(policy, seed=1))
     office[4032:].to_csv("log.csv", index=False)
     done = kalmanlab("apply policy.json -", stdin="log.csv")
     expected = office_policy.apply(office[4032:])

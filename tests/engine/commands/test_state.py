@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import kalmanlab as kl
-from kalmanlab.commands.growing import finished_lines
+from kalmanlab.commands.long_logs import finished_lines
 from support import ROOT
 
 JOB = "apply policy.json log.csv --state state.json"

@@ -401,3 +401,12 @@ def test_a_cover_sheet_with_numbers_is_passed_over():
     assert table.attrs["sheet"] == "Sheet"
     assert table.attrs["sheets"] == kl.sheet_names(data) == ("Cover", "Sheet")
     assert kl.sheet_names(b"y\n1\n") == ()
+
+
+@pytest.mark.parametrize("remark", ["a\nb", "a\nb\nc", "a\n\nb", 'a,\n"b"\nc'])
+@pytest.mark.parametrize("footer", ["", "End of log\n", '3,4.5,"cut sh'])
+def test_the_last_row_may_have_a_cell_of_several_lines(remark, footer):
+    log = pd.DataFrame({"time": range(30), "y": np.arange(30) / 4, "note": ["ok"] * 29 + [remark]})
+    table = kl.read_table((log.to_csv(index=False) + footer).encode())
+    assert table["y"].tolist() == log["y"].tolist()
+    assert table["note"].iloc[-1].split() == remark.split()

@@ -48,8 +48,8 @@ class _Spans:
 class Faults:
     """The faults of one call. Rows are positions in the table, and none is before `first`."""
 
-    def __init__(self, first: int = 0) -> None:
-        self.first = first
+    def __init__(self) -> None:
+        self.first = 0
         self.details: dict[str, Any] = {}  # what the sentences need besides a column and rows
         self._found: dict[tuple[str, Name | None], _Spans] = {}
 

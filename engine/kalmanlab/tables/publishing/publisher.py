@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,16 +15,11 @@ from kalmanlab.checks import Name, Seed, as_array, as_choice, as_count, require_
 from kalmanlab.errors import InputError
 from kalmanlab.noise import KEY_BYTES, KeyedNoise
 from kalmanlab.progress import Progress, report
-from kalmanlab.tables.bridges import USUAL_BRIDGE
-from kalmanlab.tables.columns import readings
 from kalmanlab.tables.publishing import counter
-from kalmanlab.tables.publishing.clock import STALE, Clock
-from kalmanlab.tables.publishing.faults import Faults
-from kalmanlab.tables.publishing.pipeline import BLOCK, Pipeline, States
-from kalmanlab.tables.publishing.recognition import sent_before
-from kalmanlab.tables.publishing.timeline import Timeline, find_timeline
+from kalmanlab.tables.publishing.clock import Clock
+from kalmanlab.tables.publishing.passage import Passage, Position
+from kalmanlab.tables.publishing.pipeline import Pipeline
 from kalmanlab.tables.stamps import KINDS
-from kalmanlab.words import counted, listed, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,20 +28,6 @@ _SECRET = (
     "Keep this file secret. It holds recent readings and the key to the noise, with which the "
     "noise can be taken off everything that was published."
 )
-_WARM_UPS = 3  # after this many, nine tenths of the signal has faded in
-_SHORT_PIECE = 150  # rows, whatever the warm-up: the running means have hardly a past yet
-_FEWEST_BACKWARDS = 3  # steps that make a chunk reversed. Fewer may be the edge of one mishap
-
-
-@dataclass(frozen=True, repr=False)
-class _Position:
-    """How far a publisher has come. It is replaced whole, once a call has succeeded."""
-
-    arrays: States
-    drawn: int
-    rows_sent: int = 0
-    kind: str | None = None  # of the times, once a row has been sent
-    time: Name | None = None  # the column that they came from
 
 
 class Publisher:
@@ -70,7 +52,7 @@ class Publisher:
         arrays = pipeline.start(noise.standard_normal)
         arrays |= {"clock": Clock.start(), "counter": counter.start(len(pipeline.guard.names))}
         self._policy, self._pipeline, self._key = policy, pipeline, noise.key
-        self._position = _Position(arrays, noise.position)
+        self._position = Position(arrays, noise.position)
 
     @property
     def policy(self) -> Any:
@@ -160,7 +142,7 @@ class Publisher:
                 fresh[name] = array.reshape(like.shape)
         if not isinstance(time_column, Name | None):
             raise InputError(_damaged("its time column is no name"))
-        publisher._position = _Position(
+        publisher._position = Position(
             arrays,
             as_count("drawn", drawn, least=0, most=2**63),
             as_count("rows_sent", rows_sent, least=0),
@@ -180,70 +162,11 @@ class Publisher:
 
         if whole or not isinstance(table, pd.DataFrame):
             require_table("table", table)
-        pipeline, position = self._pipeline, self._position
-        arrays, cautions = dict(position.arrays), list[str]()
-        before = Timeline(position.time, position.kind)
-        timeline = find_timeline(table, pipeline.timing, pipeline.roles, before, cautions)
-        time, stamps, clock = timeline.column, timeline.stamps, timeline.clock
-        first = 0
-        if stamps is not None:
-            clock.require_forwards(stamps.times, 1 if whole else _FEWEST_BACKWARDS)
-        if len(table) and not whole:
-            first, unsure, arrays = sent_before(arrays, table, timeline, pipeline.guard.names)
-            cautions += unsure
-
-        noise, faults = KeyedNoise(self._key, position.drawn), Faults(first)
-        published = np.empty((len(table) - first, len(pipeline.public)))
-        kept = np.ones(len(published), bool)
-        for start in range(first, len(table), BLOCK):
-            report(progress, (start - first) / len(published))
-            rows = np.arange(start, min(start + BLOCK, len(table)))
-            steps = np.ones(len(rows), np.intp)
-            if stamps is not None:
-                steps, arrays["clock"] = clock.run(
-                    arrays["clock"], stamps.times[rows], rows, faults
-                )
-            values = readings(table, pipeline.guard.names, rows)
-            published[rows - first], arrays = pipeline.run(
-                arrays, values, steps, rows, noise.standard_normal, faults
-            )
-            kept[rows - first] = whole | (steps != STALE)
-
-        index = _without_roles(table.index, pipeline.roles, cautions)[first:]
-        released = pd.DataFrame(published, index, list(pipeline.public), copy=False)
-        if time is not None:
-            released.insert(0, time, table[time].array[first:].copy())
-            if time == pipeline.timing.column:
-                cautions += pipeline.timing.doubt_column(faults, len(published))
-        if not kept.all():
-            released = released[kept]
-        cautions += self._about(faults, len(released), whole)
-        if cautions:
-            released.attrs = {"warnings": cautions, "faults": faults.records()}
-        report(progress, 1.0)
-        doubts.warn(cautions)  # which raises, if the caller made warnings errors
-        if len(released):
-            sent = position.rows_sent + len(released)
-            self._position = _Position(arrays, noise.position, sent, timeline.kind, time)
+        with passing(self, whole) as passage:
+            released = passage.add(table, progress)
+            released.attrs = passage.findings()
+            report(progress, 1.0)
         return released
-
-    def _about(self, faults: Faults, rows: int, whole: bool) -> list[str]:
-        rule = self._pipeline.rule
-        # A few forecasts at scattered missing cells are no news.
-        distrusted = faults.count("dead", "stuck", "out of range")
-        if not distrusted and faults.count("fallback") <= max(rows / 2, USUAL_BRIDGE):
-            faults.forget("fallback", None)
-        faults.details["outcome"] = (
-            "The estimate before is repeated there." if whole else "Such rows are not sent."
-        )
-        sentences = faults.sentences()
-        if whole and rule.reads.any() and rows < max(_SHORT_PIECE, _WARM_UPS * rule.warm_up):
-            cost = "leaks more" if self._pipeline.cold_start_leaks else "costs accuracy"
-            sentences.append(
-                f"The table has only {counted(rows, 'row')}, and apply starts from cold each time, "
-                f"which {cost}. To publish a log piece by piece, use policy.stream()."
-            )
-        return sentences
 
 
 def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | None) -> pd.DataFrame:
@@ -251,15 +174,14 @@ def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | No
     return fresh._publish(table, progress, whole=True)
 
 
-def _without_roles(index: pd.Index, roles: tuple[Name, ...], cautions: list[str]) -> pd.Index:
-    """A release keeps its table's index, which must not carry a secret or a reading out."""
-    import pandas as pd
-
-    if not (levels := [k for k, name in enumerate(index.names) if name in roles]):
-        return index
-    names = listed([quoted(index.names[k]) for k in levels])
-    cautions.append(f"The index holds {names}, which must not be published, and is left out.")
-    return index.droplevel(levels) if len(levels) < index.nlevels else pd.RangeIndex(len(index))
+@contextmanager
+def passing(publisher: Publisher, whole: bool) -> Iterator[Passage]:
+    """A passage, whose rows count as sent only if nothing is raised."""
+    passage = Passage(publisher._pipeline, publisher._key, publisher._position, whole)
+    yield passage
+    # This raises, if the caller made warnings errors.
+    doubts.warn(passage.findings().get("warnings", ()))
+    publisher._position = passage.position
 
 
 def _checksum(state: dict[str, Any], pipeline: Pipeline) -> str:

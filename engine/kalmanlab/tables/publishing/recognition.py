@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Name
+from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing import counter
+from kalmanlab.tables.publishing.clock import Clock
 from kalmanlab.tables.publishing.pipeline import States
 from kalmanlab.tables.publishing.timeline import Timeline
 
@@ -22,22 +24,47 @@ _ADVICE = (
 )
 
 
-def sent_before(
-    arrays: States, table: pd.DataFrame, timeline: Timeline, names: tuple[Name, ...]
-) -> tuple[int, list[str], States]:
-    """That number, any doubt of it, and the `arrays` for once the other rows are sent."""
-    if timeline.stamps is not None:
-        times, memory = timeline.stamps.times, arrays["counter"]
-        sent, stops_short = timeline.clock.already_sent(arrays["clock"], times)
-        doubt = _STOPS_SHORT if stops_short else None
-        if counter.contradicts(memory, table, names, times[:sent]):
-            doubt = doubt or _OTHER_READINGS
-        arrays = arrays | {"counter": counter.with_times(memory, table, names, times, sent)}
-        return sent, [f"{doubt} {_ADVICE}"] if doubt else [], arrays
-    if timeline.coarse is not None:
-        return _by_shared_dates(arrays, table, timeline.coarse, names)
-    sent, cautions, memory = counter.count_rows(arrays["counter"], table, names, len(table))
-    return sent, cautions, arrays | {"counter": memory}
+class Recognition:
+    """Of one table. If its rows have times, it may come in several pieces."""
+
+    def __init__(self, names: tuple[Name, ...]) -> None:
+        self._names = names
+        self._cautions: list[str] = []
+        self._stops_short = self._contradicts = False
+        # The last time that was passed over, and the rows with none after it. None once one is new.
+        self._passed: Array | None = np.zeros(0)
+
+    @property
+    def doubts(self) -> list[str]:
+        if self._stops_short or self._contradicts:
+            return [f"{_STOPS_SHORT if self._stops_short else _OTHER_READINGS} {_ADVICE}"]
+        return self._cautions
+
+    def sent_before(
+        self, arrays: States, piece: pd.DataFrame, timeline: Timeline
+    ) -> tuple[int, States]:
+        """That number, and the `arrays` for once the piece's other rows are sent."""
+        names, memory = self._names, arrays["counter"]
+        if timeline.stamps is not None:
+            times = timeline.stamps.times
+            sent = self._by_times(timeline.clock, arrays["clock"], times)
+            self._contradicts |= counter.contradicts(memory, piece, names, times[:sent])
+            memory = counter.with_times(memory, piece, names, times, sent)
+        elif timeline.coarse is not None:
+            sent, self._cautions, arrays = _by_shared_dates(arrays, piece, timeline.coarse, names)
+            memory = arrays["counter"]
+        else:
+            sent, self._cautions, memory = counter.count_rows(memory, piece, names, len(piece))
+        return sent, arrays | {"counter": memory}
+
+    def _by_times(self, clock: Clock, state: State, times: Array) -> int:
+        if (passed := self._passed) is None:
+            return 0
+        joined = np.append(passed, times) if len(passed) else times
+        sent, self._stops_short = clock.already_sent(state, joined)
+        dated = np.flatnonzero(~np.isnan(joined))
+        self._passed = joined[dated.max(initial=0) :].copy() if sent == len(joined) else None
+        return max(sent - len(passed), 0)
 
 
 def _by_shared_dates(
