@@ -134,6 +134,18 @@ def test_a_damaged_state_is_refused(policy, later, changes):
         from_json(json.dumps(json.loads(to_json(publisher)) | changes).encode())
 
 
+def test_a_state_that_was_saved_without_an_array_opens_but_not_one_that_lost_it(policy, later):
+    whole, lacking = policy.stream(seed=0), policy.stream(seed=0)
+    for publisher in (whole, lacking):
+        publisher.send(later[:20])
+    del lacking._position.arrays["clock"]["leap"]
+    assert from_json(to_json(lacking)).send(later[:40]).equals(whole.send(later[:40]))
+    lost = json.loads(to_json(whole))
+    lost["state"] = [entry for entry in lost["state"] if entry[1] != "leap"]
+    with pytest.raises(ValueError, match="checksum"):
+        from_json(json.dumps(lost).encode())
+
+
 def test_a_short_piece_from_cold_names_stream(either, later):
     with pytest.warns(kl.DataWarning, match=r"policy\.stream\(\)"):
         assert "from cold" in either.apply(later[:60]).attrs["warnings"][0]

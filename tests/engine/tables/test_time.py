@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kalmanlab as kl
+from kalmanlab.doubts import collected_doubts
 from kalmanlab.storage import from_json, to_json
 from kalmanlab.tables.stamps import DAY
 from kalmanlab.tables.wall_clock import table_seconds
@@ -95,6 +96,48 @@ def test_one_time_far_ahead_does_not_silence_the_publisher(policy, later):
     with pytest.warns(kl.DataWarning, match="taken for a mistake"):
         assert len(publisher.send(table[:150])) == 50
     assert len(publisher.send(table)) == 50
+
+
+def ahead(later, rows, by):
+    times = later["time"][:300].copy()
+    times.iloc[rows] += pd.Timedelta(by)
+    return later[:300].assign(time=times)
+
+
+@pytest.mark.parametrize("rotated", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_does_a_spell_of_them(policy, later, seed, rotated):
+    rng = np.random.default_rng(seed)
+    table = ahead(later, np.r_[40:42, 100 : rng.integers(103, 200)], "4000D")
+    publisher, parts, start = policy.stream(seed=0), [], 0
+    with collected_doubts() as doubts:
+        for stop in [*np.sort(rng.integers(1, 300, 12)), 300, 300]:
+            parts.append(publisher.send(table[max(start - 3, 0) * rotated : stop]))
+            publisher, start = from_json(to_json(publisher)), stop
+        whole = policy.stream(seed=0).send(table)
+    assert all("taken for a mistake" in doubt for doubt in doubts)
+    assert whole["time"].tolist() == table["time"].tolist()
+    assert pd.concat(parts)["time"].tolist() == whole["time"].tolist()
+    assert_allclose(pd.concat(parts)["temperature"], whole["temperature"], rtol=1e-12)
+
+
+def test_the_times_of_a_mistaken_spell_are_not_sent_again_when_they_come(policy, later):
+    publisher = policy.stream()
+    with pytest.warns(kl.DataWarning, match="row 121 from far ahead"):
+        publisher.send(ahead(later, np.r_[100:120], "12D"))
+    on_time = ahead(later, np.r_[:300], "12D")
+    with pytest.warns(kl.DataWarning, match="doubled in rows 101 to 120"):
+        assert publisher.send(on_time).index.tolist() == [*on_time.index.delete(np.r_[100:120])]
+
+
+@pytest.mark.parametrize(("gap", "since"), [("10D", 2), ("11D", 400)])
+def test_a_late_row_from_an_outage_does_not_set_the_clock_back(policy, later, gap, since):
+    table = later[: 100 + since].copy()
+    table.loc[table.index[100:], "time"] += pd.Timedelta(gap)
+    publisher = policy.stream()
+    publisher.send(table)
+    with pytest.warns(kl.DataWarning, match="nothing is sent"):
+        assert publisher.send(later[100:101]).empty
 
 
 @pytest.mark.parametrize("step", [60, 900])

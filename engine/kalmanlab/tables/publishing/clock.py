@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name, Rows
+from kalmanlab.checks import Array, Mask, Name, Rows
 from kalmanlab.reading.timing import newest_first
 from kalmanlab.tables.bridges import rows_since
 from kalmanlab.tables.masking import State
@@ -19,10 +20,19 @@ REPEAT, STALE = 0, -1  # new, but not read; and not new
 # Missing steps that are played out at most: a weekend at a row a minute. Little outlasts them.
 LONGEST_GAP = 3000
 _LONE_JUMP = 10  # steps. A row that is less far ahead of the next has merely swapped places
-_MOST_WILD = 200  # times that are remembered as mistakes. After that, none is forgiven
+_BRIEF = 0.1  # of a leap past the longest gap. A clock that runs on for longer after it was right
+_MOST_WILD = 200  # spells that are remembered as mistakes. After that, none is forgiven
 _RATE_ROWS = 10  # uneven steps in a row that make another rate, and not a few gaps
 _RATE_ROWS_AT_FIRST = 2
 _NEVER = -1e300  # a saved state holds only finite numbers
+
+
+class _Return(NamedTuple):
+    """A time between `after` and `before` shows that those from `mistaken` on were wrong."""
+
+    after: float
+    before: float
+    mistaken: float
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,11 @@ class Clock:
             "times": np.full(4, _NEVER),
             "undated": np.zeros(1),  # rows with no time since the last one that had one
             "uneven": np.full(1, float(_RATE_ROWS - _RATE_ROWS_AT_FIRST)),
+            # The times before and after the latest leap.
+            "leap": np.full(2, _NEVER),
+            # Where each mistaken spell starts, and where it ends if it outlasts a row.
             "wild": np.full(_MOST_WILD, _NEVER),
+            "wild_ends": np.full(_MOST_WILD, _NEVER),
         }
 
     def require_forwards(self, times: Array, least: int) -> None:
@@ -52,10 +66,11 @@ class Clock:
     def already_sent(self, state: State, times: Array) -> tuple[int, bool]:
         """How many rows at the start were sent before, and whether the table stops short."""
         last, before = state["times"][:2]
-        wild = state["wild"][state["wild"] > _NEVER]
-        old = (times <= last) | np.isin(times, wild)
-        between = np.flatnonzero((times > before) & (times < last))
-        old[between] = [not self._undoes(t, last, before, len(wild)) for t in times[between]]
+        wild, leap = _spells(state), tuple(state["leap"])
+        is_wild = _within(times, wild)
+        old = (times <= last) | is_wild
+        for each in self._returns(last, before, leap, len(wild)):
+            old &= is_wild | (times <= each.after) | (times >= each.before)
         undated = np.isnan(times)
         new = ~old & ~undated
         stop = int(new.argmax()) if new.any() else len(times)
@@ -73,12 +88,14 @@ class Clock:
         last, _, stepped, earliest = state["times"]
         shortest = SAME_RATE[0] * (self.dt or 0)
         spans = np.diff(times, prepend=last)
-        in_order = (spans > shortest).all() and not np.isin(times, state["wild"]).any()
+        in_order = (spans > shortest).all() and not _within(times, _spells(state)).any()
         if in_order and stepped == last and earliest <= last:
             # The usual case, at once. It is what `_row_by_row` would find.
             steps, final = self._steps(spans), times[-1]
             marks = [final, times[-2] if len(times) > 1 else last, final, final]
             after = state | {"times": np.array(marks), "undated": np.zeros(1)}
+            if len(leaps := np.flatnonzero(self._is_leap(spans))):
+                after["leap"] = np.append(last, times)[leaps[-1] :][:2].copy()
         else:
             steps, spans, after = self._row_by_row(state, times, rows, faults)
         return steps, after | {"uneven": self._check_rate(state["uneven"], spans, rows, faults)}
@@ -87,7 +104,7 @@ class Clock:
         self, state: State, times: Array, rows: Rows, faults: Faults
     ) -> tuple[Rows, Array, State]:
         last, before, stepped, earliest = state["times"].tolist()
-        wild = set(state["wild"][state["wild"] > _NEVER].tolist())
+        wild, leap = _spells(state), tuple(state["leap"].tolist())
         undated, shortest = state["undated"][0], SAME_RATE[0] * (self.dt or 0)
         spans, waits = np.full((2, len(times)), np.nan)
         verdicts = np.full(len(times), "", object)
@@ -96,16 +113,19 @@ class Clock:
                 # It cannot be told from a row that was sent before, so it is not read.
                 verdicts[k], undated = "no time", undated + 1
                 continue
-            if t in (last, before) or t in wild:
+            if t in (last, before) or any(start <= t <= end for start, end in wild):
                 verdicts[k] = "doubled"
                 continue
             if t < last:
-                if not self._undoes(t, last, before, len(wild)):
+                returns = self._returns(last, before, leap, len(wild))
+                if not (found := [each for each in returns if each.after < t < each.before]):
                     verdicts[k] = "reversed"
                     continue
                 verdicts[k] = "wild time"
-                wild.add(last)
-                last, stepped, earliest = before, _NEVER, _NEVER
+                wild.append((found[0].mistaken, last))
+                last, stepped, earliest, leap = found[0].after, _NEVER, _NEVER, (_NEVER, _NEVER)
+            if self._is_leap(t - last):
+                leap = last, t
             spans[k], before, last, undated = t - last, last, t, 0
             if t < earliest:
                 verdicts[k] = "too soon"
@@ -116,20 +136,35 @@ class Clock:
             faults.add(fault, self.column, rows[verdicts == fault])
         steps = np.where(np.isnan(waits), REPEAT, self._steps(waits))
         steps[(verdicts == "doubled") | (verdicts == "reversed")] = STALE
+        starts, ends = np.array(wild + [(_NEVER, _NEVER)] * (_MOST_WILD - len(wild))).T
         return (
             steps,
             spans,
             {
                 "times": np.array([last, before, stepped, earliest]),
                 "undated": np.array([undated], float),
-                "wild": np.array(sorted(wild) + [_NEVER] * (_MOST_WILD - len(wild))),
+                "leap": np.array(leap),
+                "wild": starts,
+                "wild_ends": ends,
             },
         )
 
-    def _undoes(self, t: float, last: float, before: float, wild: int) -> bool:
-        """Whether t carries on from before a lone time far ahead. No row there was ever sent."""
-        step = self.dt or t - before
-        return wild < _MOST_WILD and before < t < last - _LONE_JUMP * step
+    def _returns(
+        self, last: float, before: float, leap: tuple[float, ...], mistakes: int
+    ) -> list[_Return]:
+        """From a lone time far ahead, or from a brief spell of them. No row there was sent."""
+        if mistakes >= _MOST_WILD:
+            return []
+        # With no step, the way from `before` to the right time stands for one.
+        margin = _LONE_JUMP * (self.dt or (last - before) / (_LONE_JUMP + 1))
+        returns = [_Return(before, last - margin, last)]
+        if last - leap[1] < _BRIEF * (leap[1] - leap[0]):
+            returns.append(_Return(leap[0], leap[1] - margin, leap[1]))
+        return returns
+
+    def _is_leap(self, span: Any) -> Any:
+        """For one span or many. The first row follows none."""
+        return (span > LONGEST_GAP * (self.dt or math.inf)) & (span < -_NEVER / 2)
 
     def _steps(self, spans: Array) -> Rows:
         if self.dt is None:
@@ -149,3 +184,16 @@ class Clock:
             faults.add("another rate", self.column, rows[found], run[found])
             faults.details |= {"step": float(f"{np.median(spans[found]):.6g}"), "dt": self.dt}
         return run[-1:]
+
+
+def _spells(state: State) -> list[tuple[float, float]]:
+    """The first and last time of each that was taken for a mistake."""
+    spells = zip(state["wild"].tolist(), state["wild_ends"].tolist(), strict=True)
+    return [(start, max(start, end)) for start, end in spells if start > _NEVER]
+
+
+def _within(times: Array, spells: list[tuple[float, float]]) -> Mask:
+    inside = np.zeros(len(times), bool)
+    for start, end in spells:
+        inside |= (start <= times) & (times <= end)
+    return inside

@@ -28,9 +28,7 @@ _SENTENCES = {
         "By {column}, {rows} came too soon after the row before to count as a step. The estimate "
         "before is repeated there."
     ),
-    "wild time": (
-        "{column} steps back in {rows} from a lone time far ahead, which is taken for a mistake."
-    ),
+    "wild time": "{column} steps back in {rows} from far ahead, which is taken for a mistake.",
     "another rate": (
         "The table has a time step of {step:g} in {rows}, but the policy was trained at {dt:g}. "
         "Its promise does not hold at another rate."

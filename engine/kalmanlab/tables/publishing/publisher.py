@@ -85,18 +85,12 @@ class Publisher:
         dict
             The keywords of `from_fields`. They are a secret.
         """
-        position = self._position
-        state = {
-            "key": self._key.hex(),
-            "drawn": position.drawn,
-            "rows_sent": position.rows_sent,
-            "times": position.kind,
-            "time_column": position.time,
+        state = self._progress | {
             "state": [
                 [part, name, np.asarray(array, float).ravel().tolist()]
-                for part, arrays in sorted(position.arrays.items())
+                for part, arrays in sorted(self._position.arrays.items())
                 for name, array in sorted(arrays.items())
-            ],
+            ]
         }
         checksum = _checksum(state, self._pipeline)
         return {"secret": _SECRET, **state, "checksum": checksum, "policy": self._policy}
@@ -136,7 +130,7 @@ class Publisher:
         for part, fresh in arrays.items():
             for name, like in fresh.items():
                 label = f"the state's {part} {name}"
-                array = as_array(label, saved.get((part, name), []))
+                array = as_array(label, saved.get((part, name), like.ravel()))
                 if array.shape != (like.size,):
                     raise InputError(_damaged(f"{label} has {array.size} numbers of {like.size}"))
                 fresh[name] = array.reshape(like.shape)
@@ -149,12 +143,25 @@ class Publisher:
             None if times is None else as_choice("times", times, KINDS),
             time_column,
         )
-        if publisher.to_fields()["checksum"] != checksum:
+        # An array that the file lacks starts afresh, if the file was saved without it.
+        if _checksum(publisher._progress | {"state": state}, publisher._pipeline) != checksum:
             raise InputError(_damaged("it does not match its checksum, or its policy was changed"))
         return publisher
 
     def __repr__(self) -> str:
         return f"Publisher({self._policy!r}, rows_sent={self.rows_sent})"
+
+    @property
+    def _progress(self) -> dict[str, Any]:
+        """The saved fields beside the arrays."""
+        position = self._position
+        return {
+            "key": self._key.hex(),
+            "drawn": position.drawn,
+            "rows_sent": position.rows_sent,
+            "times": position.kind,
+            "time_column": position.time,
+        }
 
     def _publish(self, table: pd.DataFrame, progress: Progress | None, whole: bool) -> pd.DataFrame:
         """`whole` is for `Policy.apply`: a row for every row, and no table comes after."""
