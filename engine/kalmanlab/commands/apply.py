@@ -27,7 +27,7 @@ from kalmanlab.progress import stage
 from kalmanlab.storage import to_json
 from kalmanlab.tables import Policy, Publisher
 from kalmanlab.tables.export import csv_header, csv_rows, date_unit
-from kalmanlab.tables.publishing.publisher import passing
+from kalmanlab.tables.publishing.publisher import last_time, passing
 from kalmanlab.tables.stamps import NO_TIMES, NUMBERS
 
 _HELD_BYTES = 2**22  # of the release. A longer one waits in a temporary file
@@ -81,7 +81,7 @@ def _publish_new(options: argparse.Namespace, state: Path) -> None:
     policy = inputs.read_policy(options.policy)
     publisher, saved = resume(state, policy)
     sent, times = publisher.rows_sent, publisher.to_fields()["times"]
-    expected = inputs.Expected.by(policy)
+    expected = inputs.Expected.by(policy)._replace(last_sent=last_time(publisher))
     if by_time := times not in (None, NO_TIMES):
         # A policy of format 1 does not say, but the rows that were sent do.
         expected = expected._replace(dated=times != NUMBERS)

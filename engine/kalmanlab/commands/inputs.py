@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from kalmanlab.checks import Name
 from kalmanlab.commands.console import STANDARD, STDIN, is_watched, progress_line, say
+from kalmanlab.commands.date_order import read_in_order
 from kalmanlab.commands.reader_flags import as_flag, reader_options, with_flags
 from kalmanlab.errors import InputError
 from kalmanlab.reading import (
@@ -69,6 +70,7 @@ class Expected(NamedTuple):
     dated: bool | None = None  # None if that is not known
     may_be_silent: bool = False  # whether a column that leaves no trace is a dead sensor
     dayfirst: bool | None = None  # for a file that leaves it in doubt
+    last_sent: float | None = None  # its time in seconds: NaN before the first, None with no state
 
     @classmethod
     def by(cls, policy: Policy, columns: tuple[Name, ...] | None = None) -> Expected:
@@ -94,8 +96,13 @@ def read_log(
 
 
 def parse_log(data: bytes, options: argparse.Namespace, expected: Expected) -> pd.DataFrame:
+    def read(**settled: Any) -> pd.DataFrame:
+        keywords = reader_options(options) | settled
+        with progress_line("Reading") as progress:
+            return read_table(data, **keywords, kinds=expected.kinds, progress=progress)
+
     needed = [str(name) for name in expected.columns]
-    table = _read_table(data, reader_options(options), expected)
+    table = read_in_order(read, str(expected.time), expected.dayfirst, expected.last_sent)
     if options.reverse:
         table = reverse_table(table)
     if options.widen:
@@ -173,16 +180,6 @@ def about(name: str) -> Iterator[None]:
         raise InputError(message.rstrip()) from None
     except InputError as error:
         raise InputError(f"{place}: {with_flags(str(error))}") from None
-
-
-def _read_table(data: bytes, options: dict[str, Any], expected: Expected) -> pd.DataFrame:
-    try:
-        with progress_line("Reading") as progress:
-            return read_table(data, **options, kinds=expected.kinds, progress=progress)
-    except AmbiguousFile as error:
-        if error.option != "dayfirst" or expected.dayfirst is None:
-            raise
-    return _read_table(data, options | {"dayfirst": expected.dayfirst}, expected)
 
 
 def _cells(value: str) -> list[str]:

@@ -25,10 +25,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BLOCK_CHARACTERS = 2**22
+_LONGEST_BLOCK = 2 * _BLOCK_CHARACTERS
 _FOOTER_LINES = 20
 _LINES_IN_A_CELL = 100
 _NAMES_IN_A_HEADER = 2  # at least, and half of all: a cell of text may happen to spell one
 _FIRST_ROW = re.compile(r'\A\n((?:"[^"]*"|.)*)')
+# Its group is the closing quote, if there is one. An inch mark opens no cell.
+_QUOTED_CELL = re.compile(r'(?<![^\t;|, \n])"[^"]*(?:""[^"]*)*("?)')
 _NUMBER_STARTS = np.isin(np.arange(256), list(b"-0123456789"))
 _SKIPPED = {"empty": "empty row", "comment": "comment line", "header": "repeated header line"}
 
@@ -46,7 +49,7 @@ class Body:
         self._decimal = decimal or ("," if layout.separator == ";" else ".")
         self._skipped = Counter[str]()
         self._beside: list[str] = []
-        self._lenient, self._emptied = lenient, list[int]()
+        self._lenient, self._emptied, self._first_emptied = lenient, 0, 0
         header = "|".join(re.escape(row.text.strip("\n")) for row in layout.block) or "(?!)"
         lone_error = f"(?!(?:{SPREADSHEET_ERROR})$)" if len(layout.columns) == 1 else ""
         # From the line end before: a search for one character is quick, and one for ^ is not.
@@ -73,8 +76,8 @@ class Body:
             )
         if self._emptied:
             self._notes.append(
-                f"Read {counted(len(self._emptied), 'row')} with the wrong number of cells as "
-                f"missing, starting with {self.place(self._emptied[0])}."
+                f"Read {counted(self._emptied, 'row')} with the wrong number of cells as "
+                f"missing, starting with {self.place(self._first_emptied)}."
             )
         if self._beside:
             self._notes.append(f"Left out cells beside the table, such as {self._beside[0]}.")
@@ -116,10 +119,7 @@ class Body:
         while block:
             following = _whole_lines(text)
             # The last block must reach back past a footer, and hold enough rows to judge cells by.
-            while following and (
-                len(following) < _BLOCK_CHARACTERS
-                or self._no_row.sub("", "\n" + following[:200]) == ""
-            ):
+            while following and len(block) < _LONGEST_BLOCK and self._may_be_last(following):
                 block, following = block + following, _whole_lines(text)
             done += len(block)
             block = "\n" + (block[:-1] if following else self._without_footer(block))
@@ -127,6 +127,9 @@ class Body:
                 yield kept
             report(progress, min(done / len(self._text.data), 1.0))
             block = following
+
+    def _may_be_last(self, block: str) -> bool:
+        return len(block) < _BLOCK_CHARACTERS or self._no_row.sub("", "\n" + block[:200]) == ""
 
     def _count(self, line: re.Match[str]) -> str:
         self._skipped[str(line.lastgroup)] += 1
@@ -240,7 +243,8 @@ class Body:
                 f"{self.place(rows[0])} than the table's {counted(len(own), 'column')}"
             )
             raise AmbiguousFile(cause, "text_as_missing", {"reading such rows as missing": True})
-        self._emptied += rows.tolist()
+        self._first_emptied = self._first_emptied if self._emptied else rows[0]
+        self._emptied += len(rows)
         return block.drop(rows).reindex(block.index)
 
     def _note_cells_beside(self, block: pd.DataFrame) -> None:
@@ -262,8 +266,10 @@ def _whole_lines(text: io.TextIOWrapper) -> str:
 
 
 def _ends_in_cell(lines: list[str]) -> bool:
-    """Whether the last belongs to a quoted cell from above. An inch mark far above opens none."""
-    return any(map(_has_lone_quote, lines[-2:])) and _has_lone_quote("".join(lines[:-1]))
+    """Whether the last belongs to a quoted cell that opens above it."""
+    if not any(map(_has_lone_quote, lines[-2:])):
+        return False
+    return "" in _QUOTED_CELL.findall("\n".join(lines[:-1]))
 
 
 def _has_lone_quote(text: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kalmanlab.reading.codes import STATES, coding_of, state_values
-from kalmanlab.reading.dates import is_date, to_dates
+from kalmanlab.reading.dates import has_no_fixed_order, is_date, to_dates
 from kalmanlab.reading.lines import is_value
 from kalmanlab.reading.numbers import MISSING, SPREADSHEET_ERROR, readings, to_numbers
 
@@ -25,7 +25,8 @@ class Converted:
     values: pd.Series
     stray: pd.Series | None = None  # the cells that are not of the column's kind
     coding: dict[str, float] | None = None
-    dayfirst: bool | None = None  # of dates whose order another file may leave in doubt
+    dayfirst: bool | None = None  # how dates with the year last were read
+    order_judged: bool = False  # whether another file may leave that in doubt
 
 
 def convert(
@@ -35,8 +36,9 @@ def convert(
     dayfirst: bool | None = None,
     missing: Sequence[str] = (),
     may_be_text: bool = True,
+    spells_dates: bool = False,
 ) -> Converted:
-    """One column as floats, timestamps or text: whichever most of its cells are."""
+    """One column as floats, timestamps or text: whichever most cells are, or are known to be."""
     import pandas as pd
 
     if blocks[0].dtype.kind in "mM" and all(block.dtype == blocks[0].dtype for block in blocks):
@@ -55,10 +57,12 @@ def convert(
     sample = [cell for cell in sample if not re.fullmatch(SPREADSHEET_ERROR, cell)]
     if not may_be_text:
         sample = [cell for cell in sample if is_value(cell) or cell.lower() in STATES]
-    known, coding, order = any(block.count() for block in numeric), None, None
-    if not known and 2 * sum(map(is_date, sample)) > len(sample):
+    known, coding = any(block.count() for block in numeric), None
+    order, judged = None, False
+    if not known and (2 * sum(map(is_date, sample)) > len(sample) or (spells_dates and sample)):
         cells = cells.reindex(pd.concat(blocks).index) if numeric else cells
         (values, order), numeric = to_dates(cells, name, dayfirst), []
+        judged = dayfirst is None and any(map(has_no_fixed_order, filter(is_date, sample)))
     elif not known and 2 * sum(cell.lower() in STATES for cell in sample) > len(sample):
         values, coding = pd.Series(state_values(cells), cells.index), coding_of(cells)
         values = values.fillna(pd.to_numeric(cells.where(cells.isin(["0", "1"]))))
@@ -70,7 +74,7 @@ def convert(
         return Converted(cells.reindex(pd.concat(blocks).index) if numeric else cells)
     stray = cells[values.isna() & cells.notna()]
     values = pd.concat([*numeric, values]).sort_index() if numeric else values
-    return Converted(values, stray if len(stray) else None, coding, order)
+    return Converted(values, stray if len(stray) else None, coding, order, judged)
 
 
 def _is_numeric(block: pd.Series) -> bool:

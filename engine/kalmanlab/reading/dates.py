@@ -42,10 +42,16 @@ def is_date(cell: str) -> bool:
     return len(cell) <= _LONGEST_STAMP and _STAMP.fullmatch(cell) is not None
 
 
+def has_no_fixed_order(cell: str) -> bool:
+    """Whether it is a date like 01/02/2024, whose day may come first or second."""
+    day = (stamp := _STAMP.fullmatch(cell)) and stamp[1] and _YEAR_LAST.search(stamp[1])
+    return bool(day and day[2] != ".")
+
+
 def to_dates(cells: pd.Series, column: str, dayfirst: bool | None) -> tuple[pd.Series, bool | None]:
     """Timestamps, or durations if no cell has a date; NaT for text.
 
-    Second, whether the day came first, if the order mattered and no convention settled it.
+    Second, whether the day came first, or None if that made no difference.
     """
     import pandas as pd
 
@@ -169,8 +175,7 @@ def _calendar_days(
         for day, match in zip(spellings, matches, strict=True)
     ]
     days = pd.to_datetime(ordered, format="mixed", errors="coerce").as_unit("us").to_numpy()
-    is_conventional = all(dayfirst and date[2] == "." for date in dates)
-    return days, None if is_conventional else dayfirst
+    return days, dayfirst if dates else None
 
 
 def _iso_day(match: re.Match[str], dayfirst: bool) -> str | None:
@@ -183,7 +188,7 @@ def _iso_day(match: re.Match[str], dayfirst: bool) -> str | None:
 
 
 def _day_comes_first(dates: list[re.Match[str]], column: str) -> bool | None:
-    """None if the dates do not show it, and need not."""
+    """None if it makes no difference."""
     for date in dates:
         if max(int(date[1]), int(date[3])) > 12:
             return int(date[1]) > 12
@@ -196,4 +201,4 @@ def _day_comes_first(dates: list[re.Match[str]], column: str) -> bool | None:
                 "dayfirst",
                 {"day/month": True, "month/day": False},
             )
-    return None
+    return any(date[2] == "." for date in dates) or None

@@ -13,7 +13,7 @@ from kalmanlab.reading.cells import convert
 from kalmanlab.reading.columns import codes_by_column, distinct_names, stray_text, without_codes
 from kalmanlab.reading.layout import find_layout
 from kalmanlab.reading.source import as_text, without_zeros
-from kalmanlab.reading.time_columns import assemble_times
+from kalmanlab.reading.time_columns import DATES, Assembly, assembled_alike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,9 +37,10 @@ def read_pieces(
     layout = find_layout(text, options["separator"], options["header"], [])
     names = distinct_names(layout.names, layout.columns.start)
     codes, decimal = codes_by_column(options["missing"], names), like.attrs["decimal"]
-    clocks = [clock for day, clock in like.attrs["clocks"].items() if day in kinds]
-    places = zip(names, layout.columns, strict=True)
-    wanted = {name: k for name, k in places if name in kinds or name in clocks}
+    dated = [name for name, kind in kinds.items() if kind == DATES and name in names]
+    made = {name: like.attrs["assembly"].get(name, Assembly()) for name in dated}
+    needed = {*kinds, *(each.clock for each in made.values())}
+    wanted = {name: k for name, k in zip(names, layout.columns, strict=True) if name in needed}
 
     lines = chain([text.data.removeprefix(codecs.BOM_UTF8)], map(without_zeros, rest))
     stream = io.TextIOWrapper(io.BufferedReader(_Joined(lines)), text.encoding, errors="replace")
@@ -48,11 +49,16 @@ def read_pieces(
         columns = {}
         for name, k in wanted.items():
             numbers, words = codes[name]
-            column = convert([block[k]], name, decimal, options["dayfirst"], words, False)
+            spells_dates = name in made and made[name].unit is None
+            column = convert(
+                [block[k]], name, decimal, options["dayfirst"], words, False, spells_dates
+            )
             if column.stray is not None:
                 stray_text(column, name, body.place, lenient)
             columns[name] = without_codes(numbers, column.values, name, [])
-        assemble_times(columns, {}, kinds, [])
+        for name, (unit, clock) in made.items():
+            times = None if clock is None else columns.pop(clock)
+            columns[name] = assembled_alike(columns[name], times, unit)
         yield pd.DataFrame(columns, copy=False)
 
 

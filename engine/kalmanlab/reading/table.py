@@ -137,7 +137,7 @@ def read_table(
             notes.append(f"Left out {name}, which has no name and only labels the rows.")
             continue
         converted[name] = column
-        if dayfirst is None and column.dayfirst is not None:
+        if column.order_judged:
             notes.append(
                 f"The order of day and month in {quoted(name)} was told from this file. One with "
                 "no day above 12, as early in a month, needs dayfirst=."
@@ -154,7 +154,7 @@ def read_table(
         for name, stated in zip(names, units, strict=True)
         if name in columns and (unit := unit_in_name(name) or stated)
     }
-    attrs["clocks"] = assemble_times(columns, attrs["units"], kinds, notes)
+    attrs["assembly"] = assemble_times(columns, attrs["units"], kinds, notes)
     for name in [name for name in attrs["units"] if name in columns]:
         if columns[name].dtype.kind in "mM":  # Above dates stands their format.
             del attrs["units"][name]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from datetime import timedelta
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ NUMBERS, DATES = KINDS = ("numbers", "dates")  # that a caller may know a column
 
 # The years 2000 to 2049, in seconds since 1970 and in a spreadsheet's days.
 _EPOCH_SECONDS, _SERIAL_DAYS = (946_684_800, 2_524_608_000), (36_526, 54_789)
+_DAYS = "days"
 _EPOCH_UNITS = {
     "seconds": (1.0, "s|secs?|seconds?"),
     "milliseconds": (1e-3, "ms|msec|millis\\w*"),
@@ -34,23 +35,34 @@ _CLOCK_STEPS = [n * unit for n in (1, 2, 3, 5, 6, 10, 15, 20, 30) for unit in (1
 _CLOCK_STEPS += [3600, 5400, 7200, 10_800, 14_400]
 
 
+class Assembly(NamedTuple):
+    """How a column of dates was made from a file's cells, if they did not spell it whole."""
+
+    unit: str | None = None  # that they counted: days, or one of `_EPOCH_UNITS`
+    clock: str | None = None  # the column of times of day that was joined to it
+
+
 def assemble_times(
     columns: dict[str, pd.Series], units: dict[str, str], kinds: Mapping[str, str], notes: list[str]
-) -> dict[str, str]:
-    """The entries of `columns` are replaced. Those with none of the `kinds` are judged.
-
-    It returns, for each column of dates, the column of times of day that was joined to it.
-    """
+) -> dict[str, Assembly]:
+    """The entries of `columns` are replaced. Those with none of the `kinds` are judged."""
     import pandas as pd
 
-    clocks = {}
+    made: dict[str, Assembly] = {}
+
+    def read_count(name: str, numbers: pd.Series, unit: str) -> None:
+        meaning = "a spreadsheet's dates" if unit == _DAYS else f"{unit} since 1970, in UTC"
+        notes.append(f"Read the numbers in {quoted(name)} as {meaning}.")
+        columns[name], made[name] = _from_count(numbers, unit), Assembly(unit)
+
     for name, column in columns.items():
         if column.dtype.kind != "f":
             continue
         if kinds.get(name) == DATES:
-            columns[name] = _as_known_dates(column, name, notes)
+            if unit := _usual_unit(column):
+                read_count(name, column.where(_fits(column, unit)), unit)
         elif name not in kinds and _are_day_numbers(column, name, units.get(name), notes):
-            columns[name] = _from_days(column, name, notes)
+            read_count(name, column, _DAYS)
     for pair in pairwise(list(columns)):
         if not all(name in columns and kinds.get(name) != NUMBERS for name in pair):
             continue
@@ -59,11 +71,11 @@ def assemble_times(
         if days.dtype.kind != "M" or not (times.dtype.kind == "m" or is_time_name(clock)):
             continue
         if times.dtype.kind == "f" and 0 <= times.min() < times.max() < 1:
-            times = pd.to_timedelta((times * 86_400).round(3), unit="s").dt.as_unit("us")
+            times = _from_fractions(times)
         if times.dtype.kind == "m" and days.equals(days.dt.normalize()):
             columns[day] = days + _since_midnight(days, times)
             del columns[clock]
-            clocks[day] = clock
+            made[day] = made.get(day, Assembly())._replace(clock=clock)
             notes.append(f"Joined the times of day in {quoted(clock)} to {quoted(day)}.")
     table = pd.DataFrame(columns, copy=False)
     # Dates such as "last motion" must not keep a Unix time from being read.
@@ -75,8 +87,21 @@ def assemble_times(
         name, column = str(time), table[time]
         unit = _epoch_unit(column, f"{name} {units.get(name, '')}")
         if unit and not any(_belies(columns[other], column, unit) for other in others):
-            columns[name] = _from_epoch(column, name, unit, notes)
-    return clocks
+            read_count(name, column, unit)
+    return made
+
+
+def assembled_alike(dates: pd.Series, times: pd.Series | None, unit: str | None) -> pd.Series:
+    """More rows of a column of dates, by its `Assembly`. Cells that do not fit it are missing."""
+    import pandas as pd
+
+    if unit is not None and dates.dtype.kind == "f":
+        dates = _from_count(dates.where(_fits(dates, unit)), unit)
+    if times is not None and times.dtype.kind == "f":
+        times = _from_fractions(times.where(times.between(0, 1, "left")))
+    if dates.dtype.kind != "M" or (times is not None and times.dtype.kind != "m"):
+        return pd.Series(pd.NaT, dates.index, "M8[us]")
+    return dates if times is None else dates + _since_midnight(dates, times)
 
 
 def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:
@@ -87,25 +112,31 @@ def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:
     return bool(apart > _MOST_APART or counts.count() < _AS_COMPLETE * dates.count())
 
 
-def _as_known_dates(column: pd.Series, name: str, notes: list[str]) -> pd.Series:
-    """By the count that most of the numbers fit, if there is one. The others become missing."""
-    counts = {u: (column * s).between(*_EPOCH_SECONDS) for u, (s, _) in _EPOCH_UNITS.items()}
-    if counts[unit := max(counts, key=lambda unit: counts[unit].sum())].any():
-        return _from_epoch(column.where(counts[unit]), name, unit, notes)
+def _usual_unit(column: pd.Series) -> str | None:
+    """The unit that most of the numbers fit, if there is one."""
+    fitting = {unit: _fits(column, unit).sum() for unit in _EPOCH_UNITS}
+    if fitting[unit := max(fitting, key=fitting.__getitem__)]:
+        return unit
     # Such small numbers can be many things, so a few are not enough.
-    if 2 * (fits := column.between(*_SERIAL_DAYS)).sum() >= column.count() > 0:
-        return _from_days(column.where(fits), name, notes)
-    return column
+    return _DAYS if 2 * _fits(column, _DAYS).sum() >= column.count() > 0 else None
 
 
-def _from_epoch(column: pd.Series, name: str, unit: str, notes: list[str]) -> pd.Series:
-    notes.append(f"Read the numbers in {quoted(name)} as {unit} since 1970, in UTC.")
+def _fits(column: pd.Series, unit: str) -> pd.Series:
+    if unit == _DAYS:
+        return column.between(*_SERIAL_DAYS)
+    return (column * _EPOCH_UNITS[unit][0]).between(*_EPOCH_SECONDS)
+
+
+def _from_count(column: pd.Series, unit: str) -> pd.Series:
+    if unit == _DAYS:
+        return from_numbers(column, "1899-12-30", 86_400)
     return from_numbers(column, "1970-01-01", _EPOCH_UNITS[unit][0]).dt.tz_localize("UTC")
 
 
-def _from_days(column: pd.Series, name: str, notes: list[str]) -> pd.Series:
-    notes.append(f"Read the numbers in {quoted(name)} as a spreadsheet's dates.")
-    return from_numbers(column, "1899-12-30", 86_400)
+def _from_fractions(of_a_day: pd.Series) -> pd.Series:
+    import pandas as pd
+
+    return pd.to_timedelta((of_a_day * 86_400).round(3), unit="s").dt.as_unit("us")
 
 
 def _since_midnight(days: pd.Series, times: pd.Series) -> pd.Series:
@@ -116,6 +147,7 @@ def _since_midnight(days: pd.Series, times: pd.Series) -> pd.Series:
     clock = times % day
     # 24:00 ends the day that the row before is in, and 00:00 begins the next.
     closes = (clock == timedelta(0)) & (days == days.shift()) & (times > times.shift())
+    closes.iloc[0] = times.iloc[0] == day
     return clock.mask(closes, day)
 
 

@@ -4,6 +4,7 @@ import gzip
 import shutil
 import tracemalloc
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -105,6 +106,44 @@ def log(office):
 @pytest.mark.parametrize("saved", SAVED)
 def test_however_it_was_saved(both_ways, log, saved, line):
     assert len(both_ways(line, [SAVED[saved](log)]).table) >= 599
+
+
+@pytest.mark.parametrize("dayfirst", [True, False])
+@pytest.mark.parametrize(("spelling", "days"), [("%d.%m.%Y", -10), ("%m/%d/%Y", 14)])
+def test_the_order_of_day_and_month_is_the_openings_before_the_policys(
+    both_ways, log, office_policy, dayfirst, spelling, days
+):
+    kl.save(replace(office_policy, dayfirst=dayfirst), "policy.json")
+    log = log.assign(time=log.time + pd.Timedelta(days=days))
+    done = both_ways(JOB, [log.to_csv(index=False, date_format=f"{spelling} %H:%M")])
+    assert pd.to_datetime(done.table.time).tolist() == log.time.tolist()
+
+
+@pytest.mark.parametrize(
+    ("spelt", "column", "fault"),
+    [
+        (in_two_columns, "clock", ""),
+        (in_two_columns, "time", ""),
+        (lambda log: with_times(log, "%s"), "time", "12"),
+        (lambda log: with_times(log, "%s"), "time", "1742169600000"),
+        (lambda log: with_times(log, "%Y-%m-%d %H:%M"), "time", "12"),
+    ],
+)
+def test_a_clock_that_fails_for_whole_pieces(both_ways, log, spelt, column, fault):
+    log = spelt(log)
+    log.loc[log.index[200:400], column] = fault
+    versions = [log[:stop].to_csv(index=False) for stop in (330, 600)]
+    assert len(both_ways(f"{JOB} --text-as-missing", versions).table) == 270
+
+
+@pytest.mark.parametrize("block", range(300, 420, 27))
+def test_a_piece_may_start_at_24_00(both_ways, log, block):
+    log = log.assign(time=pd.date_range("2025-03-17", periods=len(log), freq="6h"))
+    midnight = log.time.dt.hour == 0
+    spelt = in_two_columns(log.assign(time=log.time - pd.to_timedelta(1 * midnight, "D")))
+    spelt.loc[midnight, "clock"] = "24:00"
+    done = both_ways(JOB, [spelt[:200].to_csv(index=False)], block=block)
+    assert pd.to_datetime(done.table.time).tolist() == log.time[:200].tolist()
 
 
 FAULTS = [

@@ -1,6 +1,7 @@
 import argparse
 import gzip
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -65,6 +66,27 @@ def test_a_policy_keeps_the_order_of_day_and_month_for_a_log_that_hides_it(
     log[:100].to_csv("log.csv", index=False, date_format="%m/%d/%Y %H:%M")
     assert pd.to_datetime(kalmanlab(APPLY).table.time).tolist() == log.time[:100].tolist()
 
+    other = "%d/%m/%Y %H:%M" if spelling.startswith("%m") else "%m/%d/%Y %H:%M"
+    log[2500:3500].to_csv("log.csv", index=False, date_format=other)
+    assert kalmanlab(APPLY).refused("--dayfirst for day/month, or --monthfirst")
+
+
+@pytest.mark.parametrize("trained", [True, False])
+def test_a_job_takes_that_order_only_where_the_dates_bear_it_out(
+    kalmanlab, log, office_policy, trained
+):
+    def run(day):
+        rows = log[:288].assign(time=pd.date_range(day, periods=288, freq="5min"))
+        rows.to_csv("log.csv", index=False, date_format="%d/%m/%Y %H:%M")
+        return kalmanlab(f"{APPLY} --state state.json")
+
+    kl.save(replace(office_policy, dayfirst=trained), "policy.json")
+    assert run("2025-03-01").refused("--dayfirst")
+    assert len(run("2025-03-31").table) == 288
+    for day in ("2025-04-01", "2025-04-02"):
+        done = run(day)
+        assert done.table.time[0].startswith(day) if trained else done.refused("--dayfirst")
+
 
 @pytest.mark.parametrize(
     ("day", "given", "kept"),
@@ -73,10 +95,10 @@ def test_a_policy_keeps_the_order_of_day_and_month_for_a_log_that_hides_it(
         ("02/13/2025", None, False),
         ("01/02/2025", False, False),
         ("01/01/2025", None, None),
-        ("01.02.2025", None, None),
+        ("01.02.2025", None, True),
         ("2025-02-01", True, None),
     ],
 )
-def test_the_order_is_kept_only_where_it_was_shown_or_given(day, given, kept):
+def test_the_order_is_kept_unless_it_made_no_difference(day, given, kept):
     data = f"time,y\n{day} 10:00,1.5\n{day} 10:05,2.5\n".encode()
     assert kl.read_table(data, dayfirst=given).attrs["dayfirst"] is kept

@@ -403,6 +403,13 @@ def test_a_cover_sheet_with_numbers_is_passed_over():
     assert kl.sheet_names(b"y\n1\n") == ()
 
 
+def test_an_inch_mark_opens_no_cell():
+    rows = [f"{k},{k / 4},ok" for k in range(30)]
+    rows[9] = '9,2.25,5" pipe'
+    table = kl.read_table("\n".join(["time,y,note", *rows, '30,7.5,"door op']).encode())
+    assert table["time"].tolist() == list(range(30))
+
+
 @pytest.mark.parametrize("remark", ["a\nb", "a\nb\nc", "a\n\nb", 'a,\n"b"\nc'])
 @pytest.mark.parametrize("footer", ["", "End of log\n", '3,4.5,"cut sh'])
 def test_the_last_row_may_have_a_cell_of_several_lines(remark, footer):

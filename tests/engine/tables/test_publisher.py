@@ -134,6 +134,13 @@ def test_a_damaged_state_is_refused(policy, later, changes):
         from_json(json.dumps(json.loads(to_json(publisher)) | changes).encode())
 
 
+def test_a_warning_points_at_the_users_own_line(policy, later):
+    for publish in (policy.apply, policy.stream().send):
+        with pytest.warns(kl.DataWarning) as caught:
+            publish(later[:50].assign(temperature=np.nan))
+        assert {each.filename for each in caught} == {__file__}
+
+
 def test_a_state_that_was_saved_without_an_array_opens_but_not_one_that_lost_it(policy, later):
     whole, lacking = policy.stream(seed=0), policy.stream(seed=0)
     for publisher in (whole, lacking):

@@ -56,6 +56,10 @@ class Clock:
             "wild_ends": np.full(_MOST_WILD, _NEVER),
         }
 
+    @staticmethod
+    def last_time(state: State) -> float:
+        return float(last) if (last := state["times"][0]) > _NEVER else math.nan
+
     def require_forwards(self, times: Array, least: int) -> None:
         """Refuse a table in which most steps, and at least `least`, go backwards."""
         backwards = np.count_nonzero(times[1:] < times[:-1])

@@ -181,6 +181,11 @@ def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | No
     return fresh._publish(table, progress, whole=True)
 
 
+def last_time(publisher: Publisher) -> float:
+    """That of the last row sent, as in `Stamps`. NaN if there is none."""
+    return Clock.last_time(publisher._position.arrays["clock"])
+
+
 @contextmanager
 def passing(publisher: Publisher, whole: bool) -> Iterator[Passage]:
     """A passage, whose rows count as sent only if nothing is raised."""
