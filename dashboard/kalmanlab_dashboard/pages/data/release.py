@@ -51,6 +51,8 @@ class ReleaseStep(Step):
         self._cautions, self._in_words = doubts(), note(label="The audit in words")
         self._promise = Table(label="The promise for later rows")
         self.attacks = Table(label="Audit: attacks on the held-out rows")
+        # With several secrets it is too tall to stand beside the plot.
+        self._many_attacks = Table(label=self.attacks.label, css_classes=["wide"])
         self._rivals = Table(label="Simpler ways to publish", css_classes=["wide"])
         self._unbeaten, self._beaten = note("plain"), doubts()
         self._methods = note(label="How the simpler ways were measured")
@@ -64,7 +66,7 @@ class ReleaseStep(Step):
         design = Section([*promised, onward], self._design, after=wanted)
         self.trial = Section([self._faults, self.preview], self._trial, after=design)
         verdicts = [self._cautions, self.tighten]
-        audited = [self.attacks, *verdicts, self._in_words]
+        audited = [self.attacks, self._many_attacks, *verdicts, self._in_words]
         audit = Section(audited, self._audit, after=self.trial)
         rivals = [self._rivals, self._unbeaten, self._beaten]
         contest = Section([*rivals, self._methods], self._contest, after=audit)
@@ -74,7 +76,7 @@ class ReleaseStep(Step):
         self.parts = [
             *(wanted.error, design.error, self.hide_less, back, self._doubts),
             *(Box("stack", self.tradeoff), Box("stack", self._promise, self.attacks)),
-            *(audit.error, *verdicts),
+            *(audit.error, *verdicts, self._many_attacks),
             *(self._target, attacker, self.trial.error, self.preview, self._faults),
             *(contest.error, *rivals, Box("wide", self._in_words, self._methods, method), onward),
         ]
@@ -145,11 +147,12 @@ class ReleaseStep(Step):
 
     def _audit(self, study: DataStudy) -> Frame:
         audit = study.verdict
-        kept = _least_kept(audit)
+        kept, rows, several = _least_kept(audit), attacks.attack_rows(audit), len(audit.private) > 1
         unprotected = max(each.public_alone.best for each in audit.private.values())
         return {
             self._reading: privacy.audited(study),
-            self.attacks: attacks.attack_rows(audit),
+            self.attacks: () if several else rows,
+            self._many_attacks: rows if several else (),
             self._cautions: [*map(in_page_words, attacks.cautions(study))],
             self._in_words: [*map(in_page_words, attacks.verdicts(study))],
             self.tighten: remedies(study, self._study, self._design_anew),
