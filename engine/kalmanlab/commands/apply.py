@@ -16,6 +16,7 @@ from typing import IO
 from kalmanlab import doubts
 from kalmanlab.commands import inputs
 from kalmanlab.commands.console import STANDARD, is_watched, progress_line
+from kalmanlab.commands.date_order import DateOrder
 from kalmanlab.commands.delivery import Delivery
 from kalmanlab.commands.long_logs import LongLog
 from kalmanlab.commands.outputs import add_output_flag, is_stream, require_separate, write_output
@@ -27,7 +28,7 @@ from kalmanlab.progress import stage
 from kalmanlab.storage import to_json
 from kalmanlab.tables import Policy, Publisher
 from kalmanlab.tables.export import csv_header, csv_rows, date_unit
-from kalmanlab.tables.publishing.publisher import last_time, passing
+from kalmanlab.tables.publishing.publisher import passing
 from kalmanlab.tables.stamps import NO_TIMES, NUMBERS
 
 _HELD_BYTES = 2**22  # of the release. A longer one waits in a temporary file
@@ -80,8 +81,9 @@ def _publish_whole(options: argparse.Namespace) -> None:
 def _publish_new(options: argparse.Namespace, state: Path) -> None:
     policy = inputs.read_policy(options.policy)
     publisher, saved = resume(state, policy)
-    sent, times = publisher.rows_sent, publisher.to_fields()["times"]
-    expected = inputs.Expected.by(policy)._replace(last_sent=last_time(publisher))
+    fields, sent = publisher.to_fields(), publisher.rows_sent
+    order = DateOrder(policy.dayfirst, fields.get("dayfirst"), needs_proof=True)
+    expected, times = inputs.Expected.by(policy)._replace(order=order), fields["times"]
     if by_time := times not in (None, NO_TIMES):
         # A policy of format 1 does not say, but the rows that were sent do.
         expected = expected._replace(dated=times != NUMBERS)

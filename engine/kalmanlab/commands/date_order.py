@@ -1,15 +1,14 @@
-"""Settle dates like 01/02/2024 by the training log's order, where the log bears that out."""
+"""Settle dates like 01/02/2024 by the order that earlier logs had."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kalmanlab.reading import AmbiguousFile
 from kalmanlab.tables.stamps import DAY, read_stamps
-from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,25 +16,35 @@ if TYPE_CHECKING:
 _LEAP = 20 * DAY  # In the wrong order, a midnight skips about a month.
 
 
-def read_in_order(
-    read: Callable[..., pd.DataFrame], time: str, dayfirst: bool | None, last_sent: float | None
-) -> pd.DataFrame:
-    """`read` takes options of `read_table`. The other arguments are as in `Expected`."""
-    try:
-        return read()
-    except AmbiguousFile as error:
-        if dayfirst is None or error.option != "dayfirst" or quoted(time) not in error.cause:
-            raise
-        as_trained = read(dayfirst=dayfirst)
-        swapped = read(dayfirst=not dayfirst, text_as_missing=True)
-        lead = _leaps(swapped[time], last_sent) - _leaps(as_trained[time], last_sent)
-        # A job needs proof: rows sent under a wrong date would be sent again under the right one.
-        if lead < (0 if last_sent is None else 1):
-            raise
-        return as_trained
+class DateOrder(NamedTuple):
+    """Whether the day came first, where that is known."""
+
+    trained: bool | None = None  # in the training log, which another program may have written
+    sent: bool | None = None  # in the rows that this job has sent
+    # A job does: rows sent under a wrong date would be sent again under the right one.
+    needs_proof: bool = False
+
+    def read(self, read: Callable[..., pd.DataFrame]) -> pd.DataFrame:
+        """`read` takes options of `read_table`. A file that shows its order keeps it."""
+        try:
+            return read()
+        except AmbiguousFile as error:
+            if error.option != "dayfirst" or (self.sent, self.trained) == (None, None):
+                raise
+            if self.sent is not None:
+                return read(dayfirst=self.sent)
+            as_trained = read(dayfirst=self.trained)
+            swapped = read(dayfirst=not self.trained, text_as_missing=True)
+            lead = _breaks(swapped) - _breaks(as_trained)
+            if lead < 0 or (lead == 0 and self.needs_proof):
+                raise
+            return as_trained
 
 
-def _leaps(dates: pd.Series, last_sent: float | None) -> int:
-    stamps = read_stamps(dates)
-    times = np.append(np.nan if last_sent is None else last_sent, stamps.times if stamps else [])
-    return int(np.count_nonzero(np.abs(np.diff(times[~np.isnan(times)])) > _LEAP))
+def _breaks(table: pd.DataFrame) -> int:
+    """The steps of its time that are leaps, or unknown."""
+    time = table.attrs["time"]
+    stamps = None if time is None else read_stamps(table[time])
+    if stamps is None:
+        return len(table)
+    return int(np.count_nonzero(~(np.abs(np.diff(stamps.times)) < _LEAP)))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from kalmanlab.checks import Name
 from kalmanlab.commands.console import STANDARD, STDIN, is_watched, progress_line, say
-from kalmanlab.commands.date_order import read_in_order
+from kalmanlab.commands.date_order import DateOrder
 from kalmanlab.commands.reader_flags import as_flag, reader_options, with_flags
 from kalmanlab.errors import InputError
 from kalmanlab.reading import (
@@ -69,15 +69,14 @@ class Expected(NamedTuple):
     time: Name | None = None
     dated: bool | None = None  # None if that is not known
     may_be_silent: bool = False  # whether a column that leaves no trace is a dead sensor
-    dayfirst: bool | None = None  # for a file that leaves it in doubt
-    last_sent: float | None = None  # its time in seconds: NaN before the first, None with no state
+    order: DateOrder = DateOrder()
 
     @classmethod
     def by(cls, policy: Policy, columns: tuple[Name, ...] | None = None) -> Expected:
         """Those `columns`, or else what publishing reads."""
         dated = policy.dated if policy.dated or policy.dt else None
         needed = columns or policy.sensors + policy.inputs
-        return cls(needed, policy.time, dated, not columns, policy.dayfirst)
+        return cls(needed, policy.time, dated, not columns, DateOrder(policy.dayfirst))
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -102,7 +101,7 @@ def parse_log(data: bytes, options: argparse.Namespace, expected: Expected) -> p
             return read_table(data, **keywords, kinds=expected.kinds, progress=progress)
 
     needed = [str(name) for name in expected.columns]
-    table = read_in_order(read, str(expected.time), expected.dayfirst, expected.last_sent)
+    table = expected.order.read(read)
     if options.reverse:
         table = reverse_table(table)
     if options.widen:

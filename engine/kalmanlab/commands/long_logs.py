@@ -70,9 +70,10 @@ class LongLog:
         kinds = expected.kinds
         if expected.time in like.columns:
             kinds[str(expected.time)] = DATES if like[expected.time].dtype.kind == "M" else NUMBERS
-        orders = (options["dayfirst"], like.attrs["dayfirst"], expected.dayfirst)
+        orders = (options["dayfirst"], like.attrs["dayfirst"], expected.order.sent)
         options["dayfirst"] = next((each for each in orders if each is not None), None)
         for piece in read_pieces(lines, self._later_lines(begun), like, kinds, options):
+            piece.attrs["dayfirst"] = like.attrs["dayfirst"]
             yield inputs.with_expected_columns(piece, expected)
 
     def _later_lines(self, begun: bytes) -> Iterator[bytes]:

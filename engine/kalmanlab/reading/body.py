@@ -30,8 +30,6 @@ _FOOTER_LINES = 20
 _LINES_IN_A_CELL = 100
 _NAMES_IN_A_HEADER = 2  # at least, and half of all: a cell of text may happen to spell one
 _FIRST_ROW = re.compile(r'\A\n((?:"[^"]*"|.)*)')
-# Its group is the closing quote, if there is one. An inch mark opens no cell.
-_QUOTED_CELL = re.compile(r'(?<![^\t;|, \n])"[^"]*(?:""[^"]*)*("?)')
 _NUMBER_STARTS = np.isin(np.arange(256), list(b"-0123456789"))
 _SKIPPED = {"empty": "empty row", "comment": "comment line", "header": "repeated header line"}
 
@@ -144,7 +142,7 @@ class Body:
         footer: list[str] = []
         while len(lines) > 1:
             if not self._no_row.match("\n" + lines[-1]):
-                if _ends_in_cell(lines) or not self._is_footer(lines[-1], last=not footer):
+                if self._ends_in_cell(lines) or not self._is_footer(lines[-1], last=not footer):
                     break
                 footer.insert(0, lines[-1])
             lines.pop()
@@ -157,6 +155,16 @@ class Body:
             self._notes.append("The last line has no line end, so its last cell may be cut short.")
         return "\n".join(lines)
 
+    def _ends_in_cell(self, lines: list[str]) -> bool:
+        """Whether the last belongs to a quoted cell that opens above it."""
+        is_near = any(map(_has_lone_quote, lines[-2:]))
+        return is_near and self._leaves_cell_open("\n".join(lines[:-1]))
+
+    def _leaves_cell_open(self, text: str) -> bool:
+        """Only a quote at the start of a cell opens one, and an inch mark does not."""
+        start = rf"(?<![^{self._layout.separator}\n]) *"
+        return "" in re.findall(start + r'"[^"]*(?:""[^"]*)*("?)', text)
+
     def _is_footer(self, line: str, last: bool) -> bool:
         layout = self._layout
         rows = split_rows([line], layout.separator)
@@ -165,7 +173,7 @@ class Body:
         cells = rows[0].cells[layout.columns.start : layout.columns.stop]
         remark = len(layout.columns) > 1 and len(cells) == 1 and not is_value(cells[0])
         remark = remark and cells[0] not in MISSING and not cells[0].startswith("#")
-        short = rows[0].length < layout.full_length or _has_lone_quote(line)
+        short = rows[0].length < layout.full_length or self._leaves_cell_open(line)
         return remark or not any(cells) or (short and (last or not is_value(cells[0])))
 
     def _parse(self, text: str, rows_before: int) -> pd.DataFrame:
@@ -263,13 +271,6 @@ def _whole_lines(text: io.TextIOWrapper) -> str:
             if _has_lone_quote(line):
                 break
     return block
-
-
-def _ends_in_cell(lines: list[str]) -> bool:
-    """Whether the last belongs to a quoted cell that opens above it."""
-    if not any(map(_has_lone_quote, lines[-2:])):
-        return False
-    return "" in _QUOTED_CELL.findall("\n".join(lines[:-1]))
 
 
 def _has_lone_quote(text: str) -> bool:

@@ -147,7 +147,7 @@ def _since_midnight(days: pd.Series, times: pd.Series) -> pd.Series:
     clock = times % day
     # 24:00 ends the day that the row before is in, and 00:00 begins the next.
     closes = (clock == timedelta(0)) & (days == days.shift()) & (times > times.shift())
-    closes.iloc[0] = times.iloc[0] == day
+    closes.iloc[0] = times.iloc[0] == day and days.iloc[0] < days.iloc[1]
     return clock.mask(closes, day)
 
 

@@ -71,21 +71,31 @@ def test_a_policy_keeps_the_order_of_day_and_month_for_a_log_that_hides_it(
     assert kalmanlab(APPLY).refused("--dayfirst for day/month, or --monthfirst")
 
 
-@pytest.mark.parametrize("trained", [True, False])
-def test_a_job_takes_that_order_only_where_the_dates_bear_it_out(
-    kalmanlab, log, office_policy, trained
-):
+@pytest.mark.parametrize("trained", [True, False, None])
+def test_a_job_keeps_the_order_that_its_own_log_showed(kalmanlab, log, office_policy, trained):
     def run(day):
         rows = log[:288].assign(time=pd.date_range(day, periods=288, freq="5min"))
         rows.to_csv("log.csv", index=False, date_format="%d/%m/%Y %H:%M")
         return kalmanlab(f"{APPLY} --state state.json")
 
     kl.save(replace(office_policy, dayfirst=trained), "policy.json")
-    assert run("2025-03-01").refused("--dayfirst")
-    assert len(run("2025-03-31").table) == 288
-    for day in ("2025-04-01", "2025-04-02"):
-        done = run(day)
-        assert done.table.time[0].startswith(day) if trained else done.refused("--dayfirst")
+    assert run("2025-03-04").refused("--dayfirst")
+    for day in ("2025-03-31", "2025-04-01", "2025-04-02"):
+        assert run(day).table.time[0].startswith(day)
+    assert run("2025-03-04").table.empty
+    assert run("2025-05-06").table.time[0].startswith("2025-05-06")
+
+
+@pytest.mark.parametrize("time", ["time", "Time"])
+def test_a_new_job_takes_the_trained_order_if_a_midnight_bears_it_out(
+    kalmanlab, log, office_policy, time
+):
+    kl.save(replace(office_policy, dayfirst=True), "policy.json")
+    log = log.assign(time=log.time - pd.Timedelta(days=10)).rename(columns={"time": time})
+    log.insert(0, "serviced", pd.Timestamp("2025-02-03"))
+    log.to_csv("log.csv", index=False, date_format="%d/%m/%Y %H:%M")
+    done = kalmanlab(f"{APPLY} --state state.json")
+    assert pd.to_datetime(done.table[time]).tolist() == log[time].tolist()
 
 
 @pytest.mark.parametrize(

@@ -403,11 +403,20 @@ def test_a_cover_sheet_with_numbers_is_passed_over():
     assert kl.sheet_names(b"y\n1\n") == ()
 
 
-def test_an_inch_mark_opens_no_cell():
-    rows = [f"{k},{k / 4},ok" for k in range(30)]
-    rows[9] = '9,2.25,5" pipe'
-    table = kl.read_table("\n".join(["time,y,note", *rows, '30,7.5,"door op']).encode())
-    assert table["time"].tolist() == list(range(30))
+@pytest.mark.parametrize("mark", ['5" pipe', '12 "'])
+@pytest.mark.parametrize("row", [9, 29])
+@pytest.mark.parametrize(("end", "count"), [("", 30), ('30,7.5,"door op', 30), ('30,7,"a\nb"', 31)])
+def test_an_inch_mark_opens_no_cell(mark, row, end, count):
+    rows = [f"{k},{k / 4},{mark if k == row else 'ok'}" for k in range(30)]
+    table = kl.read_table("\n".join(["time,y,note", *rows, end]).encode())
+    assert table["time"].tolist() == list(range(count))
+
+
+@pytest.mark.parametrize("day", [16, 17], ids=["ends", "starts"])
+def test_a_first_row_at_24_00_ends_its_day_or_starts_it(day):
+    rows = [f"{day}.03.2025,24:00,1", "17.03.2025,06:00,2", "17.03.2025,18:00,3"]
+    table = kl.read_table("\n".join(["date,time,y", *rows, "18.03.2025,06:00,4\n"]).encode())
+    assert str(table["date"][0]) == "2025-03-17 00:00:00"
 
 
 @pytest.mark.parametrize("remark", ["a\nb", "a\nb\nc", "a\n\nb", 'a,\n"b"\nc'])

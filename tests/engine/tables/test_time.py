@@ -121,6 +121,26 @@ def test_nor_does_a_spell_of_them(policy, later, seed, rotated):
     assert_allclose(pd.concat(parts)["temperature"], whole["temperature"], rtol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("steps", "unsent"),
+    [
+        ([1, 2, np.nan, 4005, 4006, 4007, 3999, 4008, 509, 4010], [6]),
+        ([1, 2, 3, 100_001, 100_002, 99_995, 6, 7], [5]),
+        ([1, 2, 100_000, 99_995, 4, 5], [3]),
+        ([1, 2, 3, 100_000, 100_001, 100_050, 100_002, 100_003, 8, 9], []),
+    ],
+)
+def test_a_spell_with_faults_of_its_own_is_sent_once_too(policy, later, steps, unsent):
+    times = pd.Timestamp("2025-01-01") + pd.to_timedelta(300.0 * np.array(steps), "s")
+    table, publisher = (
+        later[: len(steps)].reset_index(drop=True).assign(time=times),
+        policy.stream(),
+    )
+    with collected_doubts():
+        assert publisher.send(table).index.tolist() == [*table.index.delete(unsent)]
+        assert publisher.send(table).empty
+
+
 def test_the_times_of_a_mistaken_spell_are_not_sent_again_when_they_come(policy, later):
     publisher = policy.stream()
     with pytest.warns(kl.DataWarning, match="row 121 from far ahead"):

@@ -28,10 +28,10 @@ _NEVER = -1e300  # a saved state holds only finite numbers
 
 
 class _Return(NamedTuple):
-    """A time between `after` and `before` shows that those from `mistaken` on were wrong."""
+    """A time between `low` and `high` shows that those from `mistaken` on were wrong."""
 
-    after: float
-    before: float
+    low: float
+    high: float
     mistaken: float
 
 
@@ -56,10 +56,6 @@ class Clock:
             "wild_ends": np.full(_MOST_WILD, _NEVER),
         }
 
-    @staticmethod
-    def last_time(state: State) -> float:
-        return float(last) if (last := state["times"][0]) > _NEVER else math.nan
-
     def require_forwards(self, times: Array, least: int) -> None:
         """Refuse a table in which most steps, and at least `least`, go backwards."""
         backwards = np.count_nonzero(times[1:] < times[:-1])
@@ -74,7 +70,7 @@ class Clock:
         is_wild = _within(times, wild)
         old = (times <= last) | is_wild
         for each in self._returns(last, before, leap, len(wild)):
-            old &= is_wild | (times <= each.after) | (times >= each.before)
+            old &= is_wild | (times <= each.low) | (times >= each.high)
         undated = np.isnan(times)
         new = ~old & ~undated
         stop = int(new.argmax()) if new.any() else len(times)
@@ -122,12 +118,15 @@ class Clock:
                 continue
             if t < last:
                 returns = self._returns(last, before, leap, len(wild))
-                if not (found := [each for each in returns if each.after < t < each.before]):
+                if not (found := [each for each in returns if each.low < t < each.high]):
                     verdicts[k] = "reversed"
+                    if leap[0] < t < leap[1]:
+                        leap = leap[0], t  # If the leap is undone, this row must not look new.
                     continue
                 verdicts[k] = "wild time"
                 wild.append((found[0].mistaken, last))
-                last, stepped, earliest, leap = found[0].after, _NEVER, _NEVER, (_NEVER, _NEVER)
+                last, stepped, earliest = found[0].low, _NEVER, _NEVER
+                leap = leap if last >= leap[1] else (_NEVER, _NEVER)
             if self._is_leap(t - last):
                 leap = last, t
             spans[k], before, last, undated = t - last, last, t, 0
@@ -156,14 +155,14 @@ class Clock:
     def _returns(
         self, last: float, before: float, leap: tuple[float, ...], mistakes: int
     ) -> list[_Return]:
-        """From a lone time far ahead, or from a brief spell of them. No row there was sent."""
+        """From a brief spell of times far ahead, or from a lone one. No row there was sent."""
         if mistakes >= _MOST_WILD:
             return []
         # With no step, the way from `before` to the right time stands for one.
         margin = _LONE_JUMP * (self.dt or (last - before) / (_LONE_JUMP + 1))
         returns = [_Return(before, last - margin, last)]
         if last - leap[1] < _BRIEF * (leap[1] - leap[0]):
-            returns.append(_Return(leap[0], leap[1] - margin, leap[1]))
+            returns.insert(0, _Return(leap[0], leap[1] - margin, leap[1]))
         return returns
 
     def _is_leap(self, span: Any) -> Any:

@@ -36,6 +36,7 @@ class Position:
     rows_sent: int = 0
     kind: str | None = None  # of the times, once a row has been sent
     time: Name | None = None  # the column that they came from
+    dayfirst: bool | None = None  # how `read_table` read them, for files that leave it in doubt
 
 
 class Passage:
@@ -47,6 +48,7 @@ class Passage:
         self._timeline = Timeline(position.time, position.kind)
         self._recognition = Recognition(pipeline.guard.names)
         self._faults, self._cautions = Faults(), list[str]()
+        self._dayfirst = position.dayfirst
         self.rows_seen = self.rows_released = 0
 
     @property
@@ -55,7 +57,9 @@ class Passage:
         if not self.rows_released:
             return self._start
         sent, timeline = self._start.rows_sent + self.rows_released, self._timeline
-        return Position(self._arrays, self._noise.position, sent, timeline.kind, timeline.column)
+        return Position(
+            self._arrays, self._noise.position, sent, timeline.kind, timeline.column, self._dayfirst
+        )
 
     def takes_pieces(self, opening: pd.DataFrame) -> bool:
         """Whether a table that begins so may be added piece by piece.
@@ -101,6 +105,8 @@ class Passage:
         released = pd.DataFrame(published, index, list(pipeline.public), copy=False)
         if time is not None:
             released.insert(0, time, piece[time].array[first:].copy())
+        if (dayfirst := piece.attrs.get("dayfirst")) is not None:
+            self._dayfirst = bool(dayfirst)
         self.rows_seen += len(piece)
         self.rows_released += int(kept.sum())
         return released if kept.all() else released[kept]

@@ -108,6 +108,7 @@ class Publisher:
         state: list[Any],
         checksum: str,
         policy: Any,
+        dayfirst: bool | None = None,
     ) -> Publisher:
         """What `load` reads. The filter's kernel checks no bounds, so every size is checked.
 
@@ -142,6 +143,7 @@ class Publisher:
             as_count("rows_sent", rows_sent, least=0),
             None if times is None else as_choice("times", times, KINDS),
             time_column,
+            None if dayfirst is None else bool(dayfirst),
         )
         # An array that the file lacks starts afresh, if the file was saved without it.
         if _checksum(publisher._progress | {"state": state}, publisher._pipeline) != checksum:
@@ -161,7 +163,7 @@ class Publisher:
             "rows_sent": position.rows_sent,
             "times": position.kind,
             "time_column": position.time,
-        }
+        } | ({} if position.dayfirst is None else {"dayfirst": position.dayfirst})
 
     def _publish(self, table: pd.DataFrame, progress: Progress | None, whole: bool) -> pd.DataFrame:
         """`whole` is for `Policy.apply`: a row for every row, and no table comes after."""
@@ -179,11 +181,6 @@ class Publisher:
 def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | None) -> pd.DataFrame:
     """One `send` that keeps a row for every row, and after which no table comes."""
     return fresh._publish(table, progress, whole=True)
-
-
-def last_time(publisher: Publisher) -> float:
-    """That of the last row sent, as in `Stamps`. NaN if there is none."""
-    return Clock.last_time(publisher._position.arrays["clock"])
 
 
 @contextmanager
