@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _BLOCK_CHARACTERS = 2**22
 _LONGEST_BLOCK = 2 * _BLOCK_CHARACTERS
+_SHORT_BLOCK = 0.05  # of the usual length
 _FOOTER_LINES = 20
 _LINES_IN_A_CELL = 100
 _NAMES_IN_A_HEADER = 2  # at least, and half of all: a cell of text may happen to spell one
@@ -117,7 +118,7 @@ class Body:
         while block:
             following = _whole_lines(text)
             # The last block must reach back past a footer, and hold enough rows to judge cells by.
-            while following and len(block) < _LONGEST_BLOCK and self._may_be_last(following):
+            while following and len(block) < _LONGEST_BLOCK and self._is_remnant(following):
                 block, following = block + following, _whole_lines(text)
             done += len(block)
             block = "\n" + (block[:-1] if following else self._without_footer(block))
@@ -126,8 +127,9 @@ class Body:
             report(progress, min(done / len(self._text.data), 1.0))
             block = following
 
-    def _may_be_last(self, block: str) -> bool:
-        return len(block) < _BLOCK_CHARACTERS or self._no_row.sub("", "\n" + block[:200]) == ""
+    def _is_remnant(self, block: str) -> bool:
+        is_short = len(block) < _SHORT_BLOCK * _BLOCK_CHARACTERS
+        return is_short or self._no_row.sub("", "\n" + block[:200]) == ""
 
     def _count(self, line: re.Match[str]) -> str:
         self._skipped[str(line.lastgroup)] += 1
