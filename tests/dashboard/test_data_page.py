@@ -482,6 +482,18 @@ def test_the_page_gives_the_promise_the_clock_plain_units_and_rivals():
     assert (plot["its range"]["x"].min(), plot["its range"]["x"].max()) == (low, high)
 
 
+@pytest.mark.parametrize("private", [["occupancy"], ["occupancy", "light"]])
+def test_the_attacks_stand_once_and_on_several_secrets_below_the_plot(no_rivals, private):
+    log = kl.example_table(days=6)
+    policy = kl.protect_table(
+        log[:800], sensors="temperature", public="temperature", private=private, hide=0.5
+    )
+    page = opened(DataStudy(table=log, saved=policy), step="publish")
+    (table,) = [each for each in on_show(page, Table) if each.rows and "Audit" in each.label]
+    assert ("wide" in table.css_classes) == (len(private) > 1)
+    assert sum(row[0].endswith("The release") for row in table.rows) == len(private)
+
+
 def test_the_promise_is_drawn_before_the_audit_and_the_last_audit_is_marked_stale(
     searched, no_rivals
 ):
