@@ -14,8 +14,6 @@ class DataWarning(UserWarning):
     """A reason to doubt a result, most often that the data does not suit the method."""
 
 
-_OWN_FRAMES = ("kalmanlab.", "contextlib")
-
 # Unlike `warnings.catch_warnings`, this leaves other threads alone.
 _COLLECTED: ContextVar[list[str] | None] = ContextVar("doubts", default=None)
 
@@ -26,7 +24,7 @@ def warn(doubts: Iterable[str], category: type[DataWarning] = DataWarning) -> No
         collected.extend(doubts)
         return
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(_OWN_FRAMES):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("kalmanlab."):
         frame, level = frame.f_back, level + 1
     for doubt in doubts:
         warnings.warn(doubt, category, stacklevel=level)

@@ -28,7 +28,7 @@ from kalmanlab.progress import stage
 from kalmanlab.storage import to_json
 from kalmanlab.tables import Policy, Publisher
 from kalmanlab.tables.export import csv_header, csv_rows, date_unit
-from kalmanlab.tables.publishing.publisher import passing
+from kalmanlab.tables.publishing.publisher import begin_passage, end_passage
 from kalmanlab.tables.stamps import NO_TIMES, NUMBERS
 
 _HELD_BYTES = 2**22  # of the release. A longer one waits in a temporary file
@@ -107,11 +107,8 @@ def _release(
     It returns the header, and whether the log's last line was left for the next run.
     """
     growing, unit = options.state is not None, "s"
-    with (
-        inputs.open_input(options.log) as file,
-        inputs.about(options.log),
-        passing(publisher, whole=not growing) as passage,
-    ):
+    passage = begin_passage(publisher, whole=not growing)
+    with inputs.open_input(options.log) as file, inputs.about(options.log):
         log = LongLog(file, options, expected, growing)
         for piece in log.pieces(passage.takes_pieces):
             place = f" from row {passage.rows_seen + 1:,}" if passage.rows_seen else ""
@@ -121,6 +118,7 @@ def _release(
                 if released[time := released.columns[0]].dtype.kind == "M":
                     unit = date_unit(piece[time], unit)
                 rows.write(csv_rows(released, unit=unit, progress=stage(progress, 0.5, 1)))
+    end_passage(publisher, passage)
     return csv_header(released.columns), log.unfinished
 
 

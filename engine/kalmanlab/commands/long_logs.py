@@ -12,13 +12,13 @@ from kalmanlab.commands.reader_flags import reader_options
 from kalmanlab.errors import InputError
 from kalmanlab.reading.containers import is_container
 from kalmanlab.reading.pieces import read_pieces
-from kalmanlab.reading.source import MAX_BYTES, shortened_zeros
+from kalmanlab.reading.source import EXAMINED_BYTES, MAX_BYTES, shortened_zeros
 from kalmanlab.reading.time_columns import DATES, NUMBERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OPENING_BYTES = 8 * 2**20  # as many as the reader judges an encoding by
+_OPENING_BYTES = EXAMINED_BYTES  # so the encoding is judged as in a whole read
 _PART_BYTES = 2**20
 _LONGEST_CELL = 20_000  # bytes
 

@@ -18,7 +18,7 @@ File = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 
 # Left to choose among all code pages, a detector takes one "°" in a page of digits for Chinese.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_EXAMINED_BYTES = 8 * 2**20  # examining 100 MB would take half as long as parsing it
+EXAMINED_BYTES = 8 * 2**20  # examining 100 MB would take half as long as parsing it
 _LONGEST_LINE = 20_000
 _ZEROS = bytes(8)  # more than any encoding has in a row
 
@@ -55,7 +55,7 @@ def as_text(data: bytes, encoding: str | None) -> Text:
 
     written = without_zeros(data)
     if encoding is None:
-        found = detect(written, max_bytes=_EXAMINED_BYTES, include_encodings=_ENCODINGS)
+        found = detect(written, max_bytes=EXAMINED_BYTES, include_encodings=_ENCODINGS)
         encoding = found["encoding"]
     if encoding is None:
         raise InputError(

@@ -365,7 +365,7 @@ def test_a_symbol_in_every_row(encoding, unit, rows):
 def test_a_character_that_is_cut_in_two(monkeypatch):
     data = ("y;Unit\n" + "20.5;°C\n" * 50).encode()
     assert kl.read_table(data[:-3])["Unit"][0] == "°C"
-    monkeypatch.setattr(source, "_EXAMINED_BYTES", data.index(b"\xb0", 100))
+    monkeypatch.setattr(source, "EXAMINED_BYTES", data.index(b"\xb0", 100))
     assert set(kl.read_table(data)["Unit"]) == {"°C"}
 
 

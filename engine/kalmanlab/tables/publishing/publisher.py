@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -171,10 +169,10 @@ class Publisher:
 
         if whole or not isinstance(table, pd.DataFrame):
             require_table("table", table)
-        with passing(self, whole) as passage:
-            released = passage.add(table, progress)
-            released.attrs = passage.findings()
-            report(progress, 1.0)
+        passage = begin_passage(self, whole)
+        released = passage.add(table, progress)
+        report(progress, 1.0)
+        released.attrs = end_passage(self, passage)
         return released
 
 
@@ -183,14 +181,17 @@ def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | No
     return fresh._publish(table, progress, whole=True)
 
 
-@contextmanager
-def passing(publisher: Publisher, whole: bool) -> Iterator[Passage]:
-    """A passage, whose rows count as sent only if nothing is raised."""
-    passage = Passage(publisher._pipeline, publisher._key, publisher._position, whole)
-    yield passage
-    # This raises, if the caller made warnings errors.
-    doubts.warn(passage.findings().get("warnings", ()))
+def begin_passage(publisher: Publisher, whole: bool) -> Passage:
+    """The publisher stays as it is until `end_passage`."""
+    return Passage(publisher._pipeline, publisher._key, publisher._position, whole)
+
+
+def end_passage(publisher: Publisher, passage: Passage) -> dict[str, list[Any]]:
+    """Warn of its findings, count its rows as sent, and return the findings."""
+    findings = passage.findings()
+    doubts.warn(findings.get("warnings", ()))  # which raises, if the caller made warnings errors
     publisher._position = passage.position
+    return findings
 
 
 def _checksum(state: dict[str, Any], pipeline: Pipeline) -> str:

@@ -62,8 +62,9 @@ class Recognition:
             return 0
         joined = np.append(passed, times) if len(passed) else times
         sent, self._stops_short = clock.already_sent(state, joined)
-        dated = np.flatnonzero(~np.isnan(joined))
-        self._passed = joined[dated.max(initial=0) :].copy() if sent == len(joined) else None
+        self._passed = None
+        if sent == len(joined):
+            self._passed = joined[np.flatnonzero(~np.isnan(joined)).max(initial=0) :].copy()
         return max(sent - len(passed), 0)
 
 
