@@ -8,7 +8,7 @@ import argparse
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -32,6 +32,7 @@ from kalmanlab.tables.publishing.publisher import begin_passage, end_passage
 from kalmanlab.tables.stamps import NO_TIMES, NUMBERS
 
 _HELD_BYTES = 2**22  # of the release. A longer one waits in a temporary file
+_COMPARED_TIMES = 500_000  # at once, which take about 50 MB
 _LONGEST_HEADER = 2**16  # bytes: more than any line that the reader accepts
 
 
@@ -137,15 +138,9 @@ def _require_continues(output: str, header: bytes, rows: IO[bytes], sent: int) -
 
     `rows` are the new ones, if each starts with a time of its own.
     """
-    rows.seek(0)
-    first_new = next(filter(None, _times(rows)), b"")
-    count, last_old, overlaps = 0, b"", False
     with open(output, "rb") as file:
         first = file.readline(_LONGEST_HEADER)
-        for time in _times(file):
-            count += 1
-            if time:
-                last_old, overlaps = time, overlaps or time == first_new
+        count = sum(not line.isspace() for line in file)
     if first and first.rstrip(b"\r\n") != header.rstrip(b"\n"):
         raise InputError(
             f"{output} does not start with the header {header.decode().strip()!r}; expected a "
@@ -157,14 +152,23 @@ def _require_continues(output: str, header: bytes, rows: IO[bytes], sent: int) -
             "would be drawn a second time. Pass the --state that wrote it, or, if the log has "
             "none of its rows, another --output"
         )
-    rows.seek(0)
     # The output may have been moved away since the copy was made, so its length is not enough.
-    if count > sent or overlaps or last_old in filter(None, _times(rows)):
+    if count > sent or _share_a_time(output, rows):
         raise InputError(
             f"{output} has rows that the state does not know of, so the state is an older copy; "
             "expected the state as the last run left it"
         )
 
 
+def _share_a_time(output: str, rows: IO[bytes]) -> bool:
+    rows.seek(0)
+    times = _times(rows)
+    while batch := set(islice(times, _COMPARED_TIMES)):
+        with open(output, "rb") as file:
+            if not batch.isdisjoint(_times(file)):
+                return True
+    return False
+
+
 def _times(lines: Iterable[bytes]) -> Iterator[bytes]:
-    return (line.partition(b",")[0] for line in lines if line.strip())
+    return filter(None, (line.partition(b",")[0] for line in lines))

@@ -76,7 +76,7 @@ def with_flags(message: str) -> str:
     message = re.sub(r"widen_table\(table, .*\)", "--widen", message)
     message = re.sub(r"\b(reverse|resample)_table\b(\(table\))?", r"--\1", message)
     message = re.sub(r"\b(header|missing)=(?=[-\d])", r"--\1=", message)
-    message = re.sub(r" One with .* needs dayfirst=\.", "", message)  # A policy keeps the order.
+    message = message.replace("needs dayfirst=.", "needs --dayfirst or --monthfirst.")
     return re.sub(r"\b(separator|encoding)=", r"--\1", message)
 
 

@@ -167,11 +167,10 @@ def _calendar_days(
 
     matches = [_YEAR_LAST.search(day) for day in spellings]
     dates = [match for match in matches if match]
-    if dayfirst is None:
-        dayfirst = _day_comes_first(dates, column)
+    dayfirst = _day_comes_first(dates, column) if dayfirst is None else bool(dayfirst)
     # Given a 13th month, pandas would swap day and month in that one cell.
     ordered = [
-        _iso_day(match, dayfirst in (None, True)) if match else day
+        _iso_day(match, dayfirst is not False) if match else day
         for day, match in zip(spellings, matches, strict=True)
     ]
     days = pd.to_datetime(ordered, format="mixed", errors="coerce").as_unit("us").to_numpy()

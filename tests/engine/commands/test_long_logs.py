@@ -37,6 +37,7 @@ def small_limits(block=1500, most=3000):
         patch.setattr(body, "_BLOCK_CHARACTERS", block)
         patch.setattr(files, "_PART_BYTES", block)
         patch.setattr(apply, "_HELD_BYTES", block)
+        patch.setattr(apply, "_COMPARED_TIMES", block // 10)
         yield
 
 

@@ -59,7 +59,7 @@ def test_a_policy_keeps_the_order_of_day_and_month_for_a_log_that_hides_it(
         kl.read_table("log.csv")
     roles = "--sensors temperature --public temperature --private occupancy"
     done = kalmanlab(f"protect train.csv {roles} --output policy.json")
-    assert "told from this file.\n" in done.out
+    assert "told from this file. One with no day above 12" in done.out
     assert pd.to_datetime(kalmanlab(APPLY).table.time).tolist() == log.time[2500:3500].tolist()
     assert kalmanlab("audit policy.json train.csv log.csv").status != 2
 
@@ -104,6 +104,7 @@ def test_a_new_job_takes_the_trained_order_if_a_midnight_bears_it_out(
         ("13/02/2025", None, True),
         ("02/13/2025", None, False),
         ("01/02/2025", False, False),
+        ("01/02/2025", 1, True),
         ("01/01/2025", None, None),
         ("01.02.2025", None, True),
         ("2025-02-01", True, None),

@@ -146,6 +146,19 @@ def test_an_older_state_is_refused_after_the_log_was_rotated(
     assert run(restart, 60).refused("older copy")
 
 
+def test_an_older_state_is_refused_though_neither_end_of_its_rows_is_in_the_output(kalmanlab, grow):
+    grow(100)
+    kalmanlab(JOB)
+    shutil.copy("state.json", "backup.json")
+    grow(110)
+    kalmanlab(JOB)
+    grow(130)
+    kalmanlab(f"{JOB} --output out.csv")
+    shutil.copy("backup.json", "state.json")
+    grow(120)
+    assert kalmanlab(f"{JOB} --output out.csv").refused("older copy")
+
+
 def seconds(line):
     return line if line[0] == "t" else f"{pd.Timestamp(line[:19]).value // 10**9}{line[19:]}"
 
