@@ -272,6 +272,26 @@ def test_a_model_that_is_refused_does_not_cost_the_script_its_release(office, fo
     assert len(kl.read_table(folder / "released.csv")) == len(office.recording)
 
 
+@pytest.mark.parametrize("lack", ["held-out rows", "labels", "the column"])
+def test_the_script_publishes_as_the_page_does_where_no_audit_is_possible(
+    lack, office, folder, capsys
+):
+    kl.save(office.policy, "mine.json")
+    table = {
+        "held-out rows": office.table[:12],
+        "labels": office.table.assign(occupancy=office.table.occupancy[:100]),
+        "the column": office.table.drop(columns="occupancy"),
+    }[lack]
+    (folder / "log.csv").write_bytes(contents := kl.table_to_csv(table))
+    study = DataStudy(table=read_upload("log.csv", contents, {}))
+    study.update(saved=office.policy, saved_name="mine.json")
+    assert privacy.summary(study).startswith("Not audited")
+    before_the_model = study.script().partition("\noutputs = ")[0]
+    exec(before_the_model, {})
+    assert "Not audited: " in capsys.readouterr().out
+    assert len(kl.read_table(folder / "released.csv")) == len(table)
+
+
 def test_a_publishers_state_is_refused_as_a_secret(office):
     with pytest.raises(ValueError, match="a publisher's state, which is a secret"):
         read_saved(to_json(office.policy.stream()))

@@ -7,9 +7,8 @@ from kalmanlab.studies.data.protection import DataProtection
 from kalmanlab.studies.data.sources import RESHAPERS
 from kalmanlab.system import System
 
-_IMPORTS = """from kalmanlab.errors import EXPECTED_ERRORS
-from kalmanlab.studies import DataStudy
-"""
+_ERRORS = "from kalmanlab.errors import EXPECTED_ERRORS"
+_STUDY = "from kalmanlab.studies import DataStudy"
 
 _SAVE = '''
 def save(result, name):
@@ -55,7 +54,7 @@ def script(study: DataProtection) -> str:
 def excerpt(study: DataProtection, step: str) -> str:
     """Python that prints one step's sentence and figures. It writes no file."""
     lines = ["import kalmanlab as kl"] * (study.table is not None or study.saved is not None)
-    lines += [_IMPORTS]
+    lines += [_ERRORS, _STUDY, ""]
     keywords = []
     if study.table is not None:
         lines += ["# Run this in the folder that holds the data.", *_reading_the_file(study)]
@@ -94,12 +93,13 @@ def _reading(study: DataProtection) -> Iterator[str]:
     yield '"""Repeat what was chosen in Kalman Lab. Run it in the folder that holds the data."""\n'
     yield from ["from dataclasses import replace"] * (study.protecting and _tightens(study))
     yield "from pathlib import Path\n\nimport kalmanlab as kl"
+    yield from [_ERRORS] * (study.protecting and not _tightens(study))
     if study.table is not None:
         yield from ["", _SAVE, *_reading_the_file(study)]
     elif study.example == "office":
         yield from ["", _SAVE, f"table = kl.example_table(seed={study.seed})"]
     else:
-        yield from ["from kalmanlab.studies import DataStudy", "", _SAVE]
+        yield from [_STUDY, "", _SAVE]
         yield f"table = DataStudy(example={study.example!a}, seed={study.seed}).recording"
     yield f"training, held_out = table[{rows.start}:{rows.stop}], table[{rows.stop}:]"
 
@@ -164,6 +164,7 @@ def _protecting(study: DataProtection) -> Iterator[str]:
     yield _PROMISE
     if tightens:
         yield "print(tightening)"
-    elif saved is None or {*saved.columns} <= {*study.recording.columns}:
-        yield f"print(kl.audit_table({blocks}))"
+    else:
+        yield f"try:\n    print(kl.audit_table({blocks}))"
+        yield 'except EXPECTED_ERRORS as refusal:\n    print("Not audited:", refusal)'
     yield _PUBLISH
