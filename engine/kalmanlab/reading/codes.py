@@ -22,8 +22,8 @@ Codes = Code | Iterable[Code]
 # The coding belongs to the word, so that a piece of a log is coded as the whole is.
 _PAIRS = (
     "on/off yes/no open/closed opened/close true/false occupied/unoccupied present/absent "
-    "active/inactive enabled/disabled running/stopped detected/clear home/not_home ein/aus "
-    "ja/nein wahr/falsch oui/non vrai/faux"
+    "occupied/vacant active/inactive enabled/disabled running/stopped detected/clear home/away "
+    "home/not_home ein/aus ja/nein wahr/falsch oui/non vrai/faux"
 )
 STATES = {
     word: value

@@ -65,14 +65,25 @@ def without_codes(codes: list[float], column: pd.Series, name: str, notes: list[
 
 def stray_text(column: Converted, name: str, place: Callable[[int], str], allowed: bool) -> str:
     """A note on it if it is `allowed`, and else a refusal."""
+    cause = _on_stray(column, name, place)
+    if not allowed:
+        raise AmbiguousFile(cause, "text_as_missing", {"reading such cells as missing": True})
+    return f"{cause}. Such cells were read as missing."
+
+
+def other_word(column: Converted, name: str, place: Callable[[int], str]) -> str:
+    """Why a column of on and off was kept as text."""
+    assert column.stray is not None
+    word = quoted(column.stray.iloc[0])
+    return f"{_on_stray(column, name, place)}. If that is a fault, pass missing={word}."
+
+
+def _on_stray(column: Converted, name: str, place: Callable[[int], str]) -> str:
     text = column.stray
     assert text is not None
     kind = "states" if column.coding else "numbers" if column.values.dtype.kind == "f" else "dates"
-    cause = (
+    return (
         f"Column {quoted(name)} holds {kind}, but has {quoted(text.iloc[0])} in "
         f"{place(text.index[0])}"
         + (f", and text in {counted(len(text) - 1, 'more row')}" if len(text) > 1 else "")
     )
-    if not allowed:
-        raise AmbiguousFile(cause, "text_as_missing", {"reading such cells as missing": True})
-    return f"{cause}. Such cells were read as missing."

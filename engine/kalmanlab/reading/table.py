@@ -16,6 +16,7 @@ from kalmanlab.reading.columns import (
     UNNAMED,
     codes_by_column,
     distinct_names,
+    other_word,
     stray_text,
     without_codes,
 )
@@ -163,8 +164,12 @@ def read_table(
     # Readings of several kinds share a column, which is converted name by name on widening.
     mixed = find_readings(table) if spoiled or not _has_numbers(table) else None
     for name, cells in spoiled.items():
-        if mixed and name == mixed["values"]:
+        is_mixed = bool(mixed and name == mixed["values"])
+        # A third word, such as "auto", may well be a mode and no fault.
+        is_mode = converted[name].coding and not text_as_missing and name not in kinds
+        if is_mixed or is_mode:
             table[name] = pd.concat([as_text(block, codes[name][1]) for block in cells])
+            notes += [other_word(converted[name], name, place)] * (not is_mixed)
             del converted[name]
         else:
             notes.append(stray_text(converted[name], name, place, text_as_missing))

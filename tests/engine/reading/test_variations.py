@@ -383,15 +383,28 @@ def test_no_digit_is_lost():
     assert read("y", cells)["y"].tolist() == values.tolist()
 
 
-@pytest.mark.parametrize("words", ["on off", "Yes No", "OPEN CLOSED", "open close"])
+@pytest.mark.parametrize(
+    "words", ["on off", "Yes No", "OPEN CLOSED", "open close", "Occupied Vacant"]
+)
 def test_states_become_numbers_with_their_coding(words):
     one, zero = words.split()
     table = read("y,state", f"1,{zero}", f"2,{one}", "3,", f"4, {zero}")
     np.testing.assert_array_equal(table["state"], [0, 1, np.nan, 0])
     assert f"{one.lower()} as 1, {zero.lower()} as 0" in notes(table)
     assert read("y,state", f"1,{one}")["state"][0] == 1
+
+
+def test_a_third_state_keeps_its_column_text_unless_it_is_called_a_fault():
+    lines = "y,mode", "1,off", "2,on", "3,auto"
+    table = read(*lines)
+    assert table["mode"].tolist() == ["off", "on", "auto"]
+    assert not table.attrs["codings"]
+    assert "'auto' in row 3" in notes(table)
+    assert "pass missing='auto'" in notes(table)
+    for options in ({"missing": "auto"}, {"text_as_missing": True}):
+        np.testing.assert_array_equal(read(*lines, **options)["mode"], [0, 1, np.nan])
     with pytest.raises(kl.AmbiguousFile, match="'auto' in row 3"):
-        read("y,state", f"1,{zero}", f"2,{one}", "3,auto")
+        read(*lines, kinds={"mode": "numbers"})
 
 
 def test_a_cover_sheet_with_numbers_is_passed_over():
