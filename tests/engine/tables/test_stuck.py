@@ -45,6 +45,21 @@ def test_a_filled_outage_is_named_and_the_promise_is_kept(fill):
     assert "'heat' is stuck" in str(caught[0].message)
 
 
+@pytest.mark.parametrize("level", [np.max, np.min])
+def test_a_sensor_that_froze_at_its_extreme_is_not_at_rest(level):
+    heat, frozen = log(0)["heat"], during((2000, 5000))
+    assert stuck_cells(heat.mask(frozen, level(heat)).to_numpy())[frozen].all()
+    assert not stuck_cells((heat - heat.min()).mask(frozen, 0).to_numpy()).any()
+
+
+def test_a_sensor_that_froze_for_nearly_all_the_log_is_named_and_the_promise_is_kept():
+    earlier, later = log(0), log(1)
+    faulty = earlier.assign(heat=earlier["heat"][:1000].reindex(earlier.index).ffill())
+    with pytest.warns(DataWarning, match="'heat' is stuck.* rows 1000 to 8000. The fit believes"):
+        policy = kl.protect_table(faulty, **ROLES)
+    assert mean_attack(policy, earlier, later) <= 0.2
+
+
 def test_many_outages_may_be_a_routine_but_do_not_hide_the_leak():
     earlier, later = log(0), log(1)
     faulty = earlier.assign(heat=earlier["heat"].mask(earlier.index % 800 > 400).ffill())

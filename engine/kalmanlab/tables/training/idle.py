@@ -8,10 +8,15 @@ from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.tables.bridges import missed_reports
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
-from kalmanlab.tables.training.stuck import dropout_rows, is_routine, may_cause, stuck_cells
+from kalmanlab.tables.training.stuck import (
+    dropout_rows,
+    idle_cells,
+    is_routine,
+    may_cause,
+    stuck_cells,
+)
 from kalmanlab.words import listed, quoted
 
-_MOST_IDLE = 50  # stretches
 _IF_FAULTY = "If it was a fault, empty those cells, or the promise may not hold."
 
 
@@ -45,7 +50,7 @@ def idle_rows(values: Array, names: tuple[Name, ...], roles: Roles) -> tuple[Mas
         is_target = bool({*group} & {*roles["public"], *roles["private"]})
         idle = dropout_rows(block) if is_target else np.zeros(len(values), bool)
         if len(group) == 1 and group[0] not in guarded:
-            idle |= stuck_cells(block[:, 0], _MOST_IDLE)
+            idle |= idle_cells(block[:, 0])
         if not idle.any():
             continue
         is_caused = any(may_cause(columns[each], idle) for each in guarded)

@@ -14,6 +14,8 @@ _SHARP = 1e-4  # and the least, at the edge of a dropout
 _LONGER = 10  # times than any other stretch. A weekend is under five nights
 _LEAST_SHARE, _MOST_SHARE = 0.01, 0.75  # of the readings: in each stretch, and in all
 _MOST_FAULTS = 2  # more stretches or rests may be a routine, such as a meter's nights
+_MOST_IDLE = 50  # stretches
+_NEARLY_ALL = 0.98  # of the readings. A column that moves in fewer may only mark an event
 _SHORTEST_DROPOUT = 6  # steps
 _MOVING_ALONE, _MOVING_TOGETHER = 4, 3  # rows on each side of one, which must all differ
 _DROPPED_SHARE = 0.1  # of the readings. A coarse sensor's healthy pauses hold less
@@ -23,12 +25,16 @@ _APART = 0.1  # of the other readings' range
 _CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
 
-def stuck_cells(column: Array, most: int = _MOST_FAULTS) -> Mask:
-    """Up to `most` stretches that are straight for far longer than the column otherwise is."""
-    stuck, read = np.zeros(len(column), bool), ~np.isnan(column)
-    if _can_stick(column[read]):
-        stuck[read] = _overlong(column[read], most)
-    return stuck
+def stuck_cells(column: Array) -> Mask:
+    """One or two stretches that are straight for far longer than the column otherwise is."""
+    return _overlong_cells(column, np.full(_MOST_FAULTS, _MOST_SHARE))
+
+
+def idle_cells(column: Array) -> Mask:
+    """Also those that are too many, or hold too much of the log, to be left out of a fit."""
+    return _overlong_cells(
+        column, np.where(np.arange(_MOST_IDLE) < _MOST_FAULTS, _NEARLY_ALL, _MOST_SHARE)
+    )
 
 
 def dropout_rows(columns: Array) -> Mask:
@@ -69,15 +75,23 @@ def _can_stick(x: Array) -> bool:
     return len(x) > SHORTEST_STUCK and bool(((steps < 0).any(0) & (steps > 0).any(0)).any())
 
 
-def _overlong(x: Array, most: int) -> Mask:
+def _overlong_cells(column: Array, shares: Array) -> Mask:
+    """`shares` is the most of the readings that one stretch may hold, that two may, and so on."""
+    stuck, read = np.zeros(len(column), bool), ~np.isnan(column)
+    if _can_stick(column[read]):
+        stuck[read] = _overlong(column[read], shares)
+    return stuck
+
+
+def _overlong(x: Array, shares: Array) -> Mask:
     found = np.zeros(len(x), bool)
     starts, stops = _straight_stretches(x[:, None])
     at_rest = _in_a_state(x)
     lengths = np.where(at_rest[starts] & at_rest[stops - 1], 0, stops - starts)
-    longest = np.argsort(-lengths)[: most + 1]
+    longest = np.argsort(-lengths)[: len(shares) + 1]
     top, following = lengths[longest[:-1]], lengths[longest[1:]]
     apart = top > np.maximum(_LONGER * following, max(SHORTEST_STUCK, _LEAST_SHARE * len(x)))
-    apart &= top.cumsum() <= _MOST_SHARE * len(x)
+    apart &= top.cumsum() <= shares[: len(top)] * len(x)
     for k in longest[: np.flatnonzero(apart).max(initial=-1) + 1]:
         found[starts[k] : stops[k]] = True
     return found
@@ -123,9 +137,9 @@ def _straight_stretches(x: Array) -> tuple[Rows, Rows]:
 
 
 def _in_a_state(x: Array) -> Mask:
-    """The readings at a level such as "off". A 0 that stands apart, and is rare, is an outage."""
+    """The readings at a level such as "off". One that is rare must be a 0 amid the others."""
     at_rest = resting_cells(x)
     if at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) > _MOST_FAULTS:
         return at_rest
     low, high = x[~at_rest].min(), x[~at_rest].max()
-    return at_rest & (np.abs(x - x.clip(low, high)) <= _APART * (high - low))
+    return at_rest & (np.maximum(np.abs(x), np.abs(x - x.clip(low, high))) <= _APART * (high - low))
