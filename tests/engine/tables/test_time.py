@@ -166,7 +166,8 @@ def test_another_rate_is_named_wherever_it_starts(either, later, timed, step):
     table = later.assign(time=pd.Timestamp("2025-01-01") + pd.to_timedelta(seconds, "s"))
     with pytest.warns(kl.DataWarning) as caught:
         released = either.apply(timed(table))
-    assert any(f"step of {step} in rows 1501 to 2048" in str(each.message) for each in caught)
+    words = f"step of {step} s in rows 1501 to 2048, but the policy was trained at 300 s."
+    assert any(words in str(each.message) for each in caught)
     assert rows_with("another rate", released) == [[1500, 2048]]
 
 

@@ -30,8 +30,8 @@ _SENTENCES = {
     ),
     "wild time": "{column} steps back in {rows} from far ahead, which is taken for a mistake.",
     "another rate": (
-        "The table has a time step of {step:g} in {rows}, but the policy was trained at {dt:g}. "
-        "Its promise does not hold at another rate."
+        "The table has a time step of {step:g}{unit} in {rows}, but the policy was trained at "
+        "{dt:g}{unit}. Its promise does not hold at another rate."
     ),
 }
 

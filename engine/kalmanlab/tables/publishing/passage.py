@@ -17,6 +17,7 @@ from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.pipeline import BLOCK, Pipeline, States
 from kalmanlab.tables.publishing.recognition import Recognition
 from kalmanlab.tables.publishing.timeline import Timeline, find_timeline
+from kalmanlab.tables.stamps import NUMBERS
 from kalmanlab.words import counted, listed, quoted
 
 if TYPE_CHECKING:
@@ -133,6 +134,7 @@ class Passage:
         faults.details["outcome"] = (
             "The estimate before is repeated there." if self._whole else "Such rows are not sent."
         )
+        faults.details["unit"] = " s" * (self._timeline.kind != NUMBERS)
         return faults.sentences()
 
     def _about_cold_start(self) -> list[str]:
