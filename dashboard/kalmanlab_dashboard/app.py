@@ -69,6 +69,9 @@ class App:
     def _note_link(self, name: str, query: str) -> None:
         unopened = [each for each in self._lost if each not in self.pages]
         holding = [each for each, page in self.pages.items() if page.holds_upload()]
+        if name in self._lost and name in holding:
+            self._lost.remove(name)
+            self.pages[name].notify("")
         self.view.param.update(
             queries=self.view.queries | {name: query}, uploads=[*holding, *unopened]
         )

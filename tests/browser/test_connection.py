@@ -92,6 +92,8 @@ def test_an_upload_survives_a_drop_and_is_said_to_be_gone_after_a_reload(visit, 
     visitor.page.reload()
     visitor.wait_until_drawn()
     assert GONE in visitor.messages()
+    upload(visitor, tmp_path)
+    assert GONE not in visitor.messages()
 
 
 def test_after_a_restart_the_settings_return_and_the_lost_upload_is_named(visit, tmp_path):
