@@ -833,3 +833,13 @@ async def send_file(visitor, contents):
     for message in (heading, heading | {"piece": base64.b64encode(contents).decode()}):
         await visitor.send({"id": button, "message": message})
     await visitor.until(lambda: "mine.csv" in visitor.reading())
+
+
+def test_a_hidden_column_that_a_saved_policy_publishes_is_the_first_caution(searched):
+    study = DataStudy(
+        table=NARROW, roles={"temperature": "private"}, saved=searched.policy, step="downloads"
+    )
+    first, *others = DataPage(study)._steps["downloads"]._cautions.paragraphs
+    assert first == "You marked 'temperature' to hide, which the saved policy publishes."
+    assert others
+    assert first not in others

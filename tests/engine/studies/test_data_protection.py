@@ -17,6 +17,7 @@ from kalmanlab.studies import DataStudy
 from kalmanlab.studies.data import attacks, privacy, protection
 from kalmanlab.studies.data.sources import read_saved, read_upload
 from kalmanlab.tables.audit import table as auditing
+from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.table import Auditor
 from support import ROOT, overconfident
 
@@ -169,6 +170,41 @@ def test_a_wild_training_cell_is_named_once_with_where_its_rows_count_from(offic
     (doubt,) = [each for each in privacy.policy_doubts(study) if "255" in each]
     assert "row 1 is the file's row 116" in doubt
     assert "255 in row 185" in doubt
+
+
+def test_a_saved_policys_warnings_are_about_its_own_training(office):
+    doubts = privacy.policy_doubts(DataStudy(table=office.table, saved=office.policy.redesign(1)))
+    (doubt,) = [each for each in doubts if "No useful release" in each]
+    assert doubt.startswith("When the saved policy was trained: ")
+
+
+def test_the_page_says_what_the_release_adds_to_the_clock_where_that_is_much(office, monkeypatch):
+    monkeypatch.setattr(auditing, "clock_alone", lambda *_: 0.4)
+    monkeypatch.setattr(auditing, "with_clock", lambda *_: 0.9)
+    study = DataStudy(table=office.table, saved=office.policy)
+    assert privacy.audited(study).endswith("The clock and the release together give 0.90.")
+    assert any("83% of what the clock leaves" in each for each in attacks.cautions(study))
+    assert not attacks.passed(study.verdict)
+
+
+def test_an_error_in_another_unit_stands_beside_its_own_guess(office):
+    exposure = office.verdict.private["occupancy"]
+    ranked = Attack(0.1, 0, "", Errors(11, 12, "percentile points"))
+    plain = Attack(0.5, 0, "", Errors(3.1, 4.4))
+    exposure = replace(exposure, release=ranked, public_alone=plain, all_sensors=ranked)
+    rows = attacks.attack_rows(replace(office.verdict, private={"q": exposure}))
+    assert [row[2] for row in rows[1:5]] == [
+        "RMS error 12 percentile points",
+        "RMS error 11 percentile points",
+        "RMS error 3.1, against 4.4 by guessing",
+        "RMS error 11 percentile points",
+    ]
+
+
+def test_a_secret_in_words_is_named_where_it_is_missed(office):
+    words = office.table.occupancy.map({0: "nobody", 1: "in use"})
+    study = DataStudy(table=office.table.assign(occupancy=words), step="columns")
+    assert "to use 'occupancy', write numbers" in study.step_summary
 
 
 def test_a_saved_policy_fixes_the_roles(office):

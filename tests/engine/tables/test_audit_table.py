@@ -122,6 +122,30 @@ def test_tightening_walks_to_a_more_private_design(policy, earlier, later):
     assert (seen, seen[-1]) == (sorted(seen), 1)
 
 
+def test_tightening_does_not_claim_more_than_its_median_draw(policy, earlier, later):
+    blocks = earlier[-900:], later[:900]
+    _, median, high = sorted(quick(policy, *blocks, draws=3).draws)
+    for target, is_told in (((median + high) / 2, True), (high + 0.01, False)):
+        result = kl.tighten_policy(policy, *blocks, hide=1 - target, draws=3, seed=0)
+        told = f"it is missed on 1 of 3, and the worst reaches {high:.2f}."
+        assert (result.met, told in result.message) == (True, is_told)
+
+
+@pytest.mark.parametrize(
+    ("alone", "both", "share"),
+    [(0.4, 0.7, "50%"), (0.4, 0.52, None), (0.9, 0.94, None), (0, 0.2, None), (None, None, None)],
+)
+def test_a_release_that_tells_more_beside_the_clock_gets_a_caution(
+    alone, both, share, policy, earlier, later
+):
+    audit = quick(policy, earlier[-900:], later[:900])
+    exposure = audit.private["occupancy"]
+    release = replace(exposure.release, linear=0.1, nonlinear=0.1)
+    exposure = replace(exposure, release=release, clock_alone=alone, with_clock=both)
+    found = re.search(r"from the release: (\d+%)", str(replace(audit, private={"q": exposure})))
+    assert (found and found[1]) == share
+
+
 def test_a_policy_of_format_1_is_audited_and_tightened():
     folder = ROOT / "tests" / "cases" / "saved-v1"
     policy, log = kl.load(folder / "policy.json"), kl.read_table(folder / "log.csv")

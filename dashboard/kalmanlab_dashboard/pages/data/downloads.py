@@ -75,16 +75,17 @@ class DownloadsStep(Step):
     def _verdict(self, study: DataStudy) -> Frame:
         """In one frame with the buttons. A release that cannot be audited says that instead."""
         others = [*map(in_page_words, privacy.policy_doubts(study)), *study.release_doubts]
+        frame: dict[Any, Any] = {self.tighten: {}}
         try:
             cautions = [*map(in_page_words, attacks.cautions(study))]
         except EXPECTED_ERRORS as refusal:
-            why = f"This release was not audited. {in_page_words(explain(refusal, 'audit it'))}"
-            return {self._cautions: [why, *others], self.tighten: {}}
-        return {
-            self._reading: privacy.audited(study),
-            self._cautions: [*cautions, *others],
-            self.tighten: remedies(study, self._study, self._design_anew),
-        }
+            why = in_page_words(explain(refusal, "audit it"))
+            cautions = [f"This release was not audited. {why}"]
+        else:
+            frame[self._reading] = privacy.audited(study)
+            frame[self.tighten] = remedies(study, self._study, self._design_anew)
+        gravest_first = dict.fromkeys([*privacy.unheeded_marks(study), *cautions, *others])
+        return frame | {self._cautions: [*gravest_first]}
 
     def _test(self, study: DataStudy) -> Frame:
         # With no release, the step's own sentence is this one.

@@ -76,8 +76,8 @@ class ReleaseStep(Step):
         self.parts = [
             *(wanted.error, design.error, self.hide_less, back, self._doubts),
             *(Box("stack", self.tradeoff), Box("stack", self._promise, self.attacks)),
-            *(audit.error, *verdicts, self._many_attacks),
-            *(self._target, attacker, self.trial.error, self.preview, self._faults),
+            *(self._faults, audit.error, *verdicts, self._many_attacks),
+            *(self._target, attacker, self.trial.error, self.preview),
             *(contest.error, *rivals, Box("wide", self._in_words, self._methods, method), onward),
         ]
 

@@ -8,7 +8,7 @@ from kalmanlab.studies.data.privacy import r_squared, with_range
 from kalmanlab.studies.data.protection import DataProtection
 from kalmanlab.tables import TableAudit
 from kalmanlab.tables.audit import wording
-from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival
+from kalmanlab.tables.audit.figures import Attack, Errors, Exposure, Rival, share_beyond_routine
 from kalmanlab.words import number, quoted
 
 _TIGHTEN = "Tighten the design."
@@ -19,7 +19,8 @@ _LONGER_SPAN = "train on a longer span"
 def passed(audit: TableAudit) -> bool:
     """Whether the audit gives no reason for doubt."""
     sound = max(audit.draws) <= audit.target and audit.conclusive
-    return sound and not (audit.entangled or audit.beats_promise)
+    beside_clock = any(share_beyond_routine(e, audit.target) for e in audit.private.values())
+    return sound and not (audit.entangled or audit.beats_promise or beside_clock)
 
 
 def verdicts(study: DataProtection) -> list[str]:
@@ -78,8 +79,12 @@ def _views(exposure: Exposure) -> Rows:
     clocks = {"The clock": exposure.clock_alone, "The clock and the release": exposure.with_clock}
     return [
         ("Nothing, and guesses", r_squared(0), guess),
-        ("The release", with_range(release.best, exposure.draws), _plainly(release)),
-        *((view, r_squared(each.best), _plainly(each)) for view, each in attacks.items() if each),
+        ("The release", with_range(release.best, exposure.draws), _plainly(release, release)),
+        *(
+            (view, r_squared(each.best), _plainly(each, release))
+            for view, each in attacks.items()
+            if each
+        ),
         *((view, r_squared(each), "") for view, each in clocks.items() if each is not None),
     ]
 
@@ -112,10 +117,13 @@ def _epsilon(rival: Rival) -> str:
     return f"{number(g.epsilon, 2)} ({number(g.epsilon_over, 2)} for {g.span})"
 
 
-def _plainly(attack: Attack) -> str:
+def _plainly(attack: Attack, release: Attack) -> str:
+    """The table's guess is in the unit of the `release`, so an error in another gets its own."""
     if attack.right is not None:
         return f"right {attack.right:.0%} of the time"
-    return f"RMS error {_size(attack.errors.rms, attack.errors)}"
+    errors = attack.errors
+    guess = f", against {_size(errors.baseline_rms, errors)} by guessing"
+    return f"RMS error {_size(errors.rms, errors)}" + guess * (errors.unit != release.errors.unit)
 
 
 def _size(value: float, errors: Errors) -> str:

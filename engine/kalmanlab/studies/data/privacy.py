@@ -9,6 +9,7 @@ from kalmanlab.studies.data import findings
 from kalmanlab.studies.data.findings import Rows, short
 from kalmanlab.studies.data.protection import DataProtection, worst_columns
 from kalmanlab.tables import Policy, TableAudit
+from kalmanlab.tables.audit.figures import share_beyond_routine
 from kalmanlab.words import listed, number, quoted
 
 LIMITS = (
@@ -60,6 +61,10 @@ def audited(study: DataProtection) -> str:
     routine = ""
     if (clock := exposure.clock_alone or 0) > max(audit.target, audit.worst):
         routine = f" The clock alone gives {r_squared(clock)}, which no release can hide."
+    if share_beyond_routine(exposure, audit.target):
+        routine += (
+            f" The clock and the release together give {r_squared(exposure.with_clock or 0)}."
+        )
     return (
         f"On held-out rows the release keeps an R² of {r_squared(utility.measured)} on "
         f"{quoted(shown)}. The best attack tried reaches {r_squared(audit.worst)} on "
@@ -121,18 +126,21 @@ def policy_doubts(study: DataProtection) -> list[str]:
     """Every reason to doubt the policy, each once."""
     policy = study.policy
     raised = [each for each in study.search[1] if each not in policy.notes]
+    own = policy.warnings
     # The fit counts rows from the first that it was given.
     lead = ""
     if study.saved_policy is not None:
         lead = "When the saved policy was trained: "
+        raised, own = [each for each in raised if each not in own], tuple(lead + x for x in own)
     elif start := study.training_rows.start:
         lead = f"In training, where row 1 is the file's row {start + 1:,}: "
     notes = [lead + note for note in policy.notes]
-    doubts = [*_about_the_saved(study), *raised, *policy.warnings, *notes]
+    doubts = [*unheeded_marks(study), *_about_the_saved(study), *raised, *own, *notes]
     return list(dict.fromkeys(doubts))
 
 
-def _about_the_saved(study: DataProtection) -> Iterator[str]:
+def unheeded_marks(study: DataProtection) -> Iterator[str]:
+    """The columns that the user would hide, and a saved policy does not."""
     if (saved := study.saved_policy) is None:
         return
     marked = [name for name in study.marked_private if name not in saved.private]
@@ -140,6 +148,11 @@ def _about_the_saved(study: DataProtection) -> Iterator[str]:
         yield f"You marked {listed(published)} to hide, which the saved policy publishes."
     if exposed := [quoted(name) for name in marked if name not in saved.public]:
         yield f"You marked {listed(exposed)} to hide, which the saved policy does not do."
+
+
+def _about_the_saved(study: DataProtection) -> Iterator[str]:
+    if (saved := study.saved_policy) is None:
+        return
     if not study.adjustable:
         yield _OLD_FORMAT
     elif study.policy.design < saved.design:

@@ -51,9 +51,18 @@ def _of_the_columns(study: DataProtection) -> str:
     if study.roles_are_fixed:
         return f"{model} The saved policy sets these roles."
     if not (roles["public"] and roles["private"]):
-        return f"{model} A release needs one to Publish and one to Hide."
+        return f"{model} A release needs one to Publish and one to Hide.{_of_the_text(study)}"
     shown, hidden = names("public", "public label"), names("private", "private sensor")
     return f"{model} A release would publish {shown} and hide {hidden}."
+
+
+def _of_the_text(study: DataProtection) -> str:
+    kinds, time = study.recording.dtypes.items(), study.sampling["time"]
+    if not (text := [quoted(name) for name, dtype in kinds if dtype.kind == "O" and name != time]):
+        return ""
+    return (
+        f" Text can have no role: to use {listed(text, _MOST_NAMED)}, write numbers, or yes and no."
+    )
 
 
 def _of_the_responses(study: DataProtection) -> str:

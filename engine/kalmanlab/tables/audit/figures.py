@@ -88,6 +88,13 @@ class Leak:
         return self.with_clock - self.clock_alone
 
 
+def share_beyond_routine(leak: Leak, target: float) -> float | None:
+    """The release's share of what the clock leaves, if clearly above its target and its own R²."""
+    added, left = leak.added_to_clock or 0, 1 - (leak.clock_alone or 0)
+    is_more = added > max(SLACK, (max(target, leak.release.best) + SLACK) * left)
+    return added / left if is_more else None
+
+
 @dataclass(frozen=True, eq=False)
 class Exposure(Leak):
     """A `Leak` of a policy, beside its promise and what there was to hide.

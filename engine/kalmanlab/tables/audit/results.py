@@ -189,6 +189,7 @@ class TableAudit(wording.Verdicts):
         yield from wording.on_attacker(name, e.release)
         yield from wording.on_inputs(name, e.inputs_alone, self.target)
         yield from wording.on_clock(name, e, self.target)
+        yield from wording.on_routine(name, e, self.target)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -75,11 +75,16 @@ def tightened(
     target = round(1 - hide, 12)
     goal = f"an R² of at most {target:.2f}"
 
-    def outcome(chosen: Policy, met: bool, message: str) -> Tightening:
+    def outcome(chosen: Policy, met: bool, message: str, cost: str = "") -> Tightening:
         audit = auditor.audit(chosen, hide, rivals, stage(progress, 0.6, 1))
+        if met and (misses := sum(leak > target for leak in audit.draws)):
+            message += (
+                f" That is on the median draw of the noise: it is missed on {misses} of "
+                f"{len(audit.draws)}, and the worst reaches {max(audit.draws):.2f}."
+            )
         if met and not audit.conclusive:
             message += " But these rows could not have shown a leak."
-        return Tightening(chosen, audit, met, message)
+        return Tightening(chosen, audit, met, message + cost)
 
     worst, before = auditor.measure(policy, stage(progress, 0, 0.1))
     if worst <= target:
@@ -108,8 +113,8 @@ def tightened(
         f"{quoted(name)} keeps {errors.r_squared:.2f}, against {before[name].r_squared:.2f}"
         for name, errors in auditor.measure(chosen, None)[1].items()
     )
-    message = f"At hide = {chosen.hide:.3f} the measured attacks reach {goal}. {kept} before."
-    return outcome(chosen, True, message)
+    message = f"At hide = {chosen.hide:.3f} the measured attacks reach {goal}."
+    return outcome(chosen, True, message, f" {kept} before.")
 
 
 def _tighter(policy: Policy) -> list[float]:

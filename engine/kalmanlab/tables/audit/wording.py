@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from typing import Any
 
-from kalmanlab.tables.audit.figures import SLACK, Attack, Errors, Guarantee, Leak, Rival, Utility
+from kalmanlab.tables.audit.figures import (
+    SLACK,
+    Attack,
+    Errors,
+    Guarantee,
+    Leak,
+    Rival,
+    Utility,
+    share_beyond_routine,
+)
 from kalmanlab.words import counted, listed, number, quoted
 
 _FAR_BELOW = 0.2  # in R²: more than one draw of the noise costs a public column
@@ -76,6 +85,15 @@ def on_clock(name: str, leak: Leak, target: float = 0.0) -> Iterator[str]:
         sentence += f"; the release adds {leak.added_to_clock:.2f}, making {leak.with_clock:.2f}"
     routine = leak.clock_alone > max(target, leak.release.best, SLACK)
     yield f"{sentence}.{' No release can hide a routine.' * routine}"
+
+
+def on_routine(name: str, leak: Leak, target: float) -> Iterator[str]:
+    if share := share_beyond_routine(leak, target):
+        yield (
+            f"Someone who knows the routine learns more from the release: {share:.0%} of what the "
+            f"clock leaves unknown of {name}, for an R² of {leak.with_clock:.2f} in all. The times "
+            "are published, and no target counts this attack."
+        )
 
 
 def on_public(name: str, utility: Utility) -> str:
