@@ -21,7 +21,8 @@ NUMBERS, DATES = KINDS = ("numbers", "dates")  # that a caller may know a column
 
 # The years 2000 to 2049, in seconds since 1970 and in a spreadsheet's days.
 _EPOCH_SECONDS, _SERIAL_DAYS = (946_684_800, 2_524_608_000), (36_526, 54_789)
-_DAYS = "days"
+_DAYS, _DIGITS = "days", "digits"
+_MINUTE_DIGITS = (1990e8, 2100e8)  # as in 202503121720. Two more give the seconds
 _EPOCH_UNITS = {
     "seconds": (1.0, "s|secs?|seconds?"),
     "milliseconds": (1e-3, "ms|msec|millis\\w*"),
@@ -38,7 +39,7 @@ _CLOCK_STEPS += [3600, 5400, 7200, 10_800, 14_400]
 class Assembly(NamedTuple):
     """How a column of dates was made from a file's cells, if they did not spell it whole."""
 
-    unit: str | None = None  # that they counted: days, or one of `_EPOCH_UNITS`
+    unit: str | None = None  # that they counted: days, digits, or one of `_EPOCH_UNITS`
     clock: str | None = None  # the column of times of day that was joined to it
 
 
@@ -51,7 +52,8 @@ def assemble_times(
     made: dict[str, Assembly] = {}
 
     def read_count(name: str, numbers: pd.Series, unit: str) -> None:
-        meaning = "a spreadsheet's dates" if unit == _DAYS else f"{unit} since 1970, in UTC"
+        meanings = {_DAYS: "a spreadsheet's dates", _DIGITS: "dates with the year first"}
+        meaning = meanings.get(unit, f"{unit} since 1970, in UTC")
         notes.append(f"Read the numbers in {quoted(name)} as {meaning}.")
         columns[name], made[name] = _from_count(numbers, unit), Assembly(unit)
 
@@ -88,6 +90,8 @@ def assemble_times(
         unit = _epoch_unit(column, f"{name} {units.get(name, '')}")
         if unit and not any(_belies(columns[other], column, unit) for other in others):
             read_count(name, column, unit)
+        elif _fits(column, _DIGITS).sum() == column.count() > 0:
+            read_count(name, column, _DIGITS)
     return made
 
 
@@ -114,7 +118,7 @@ def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:
 
 def _usual_unit(column: pd.Series) -> str | None:
     """The unit that most of the numbers fit, if there is one."""
-    fitting = {unit: _fits(column, unit).sum() for unit in _EPOCH_UNITS}
+    fitting = {unit: _fits(column, unit).sum() for unit in (*_EPOCH_UNITS, _DIGITS)}
     if fitting[unit := max(fitting, key=fitting.__getitem__)]:
         return unit
     # Such small numbers can be many things, so a few are not enough.
@@ -124,13 +128,28 @@ def _usual_unit(column: pd.Series) -> str | None:
 def _fits(column: pd.Series, unit: str) -> pd.Series:
     if unit == _DAYS:
         return column.between(*_SERIAL_DAYS)
+    if unit == _DIGITS:
+        return _from_digits(column).notna()
     return (column * _EPOCH_UNITS[unit][0]).between(*_EPOCH_SECONDS)
 
 
 def _from_count(column: pd.Series, unit: str) -> pd.Series:
     if unit == _DAYS:
         return from_numbers(column, "1899-12-30", 86_400)
+    if unit == _DIGITS:
+        return _from_digits(column)
     return from_numbers(column, "1970-01-01", _EPOCH_UNITS[unit][0]).dt.tz_localize("UTC")
+
+
+def _from_digits(column: pd.Series) -> pd.Series:
+    import pandas as pd
+
+    digits = column.where(column > _MINUTE_DIGITS[1], 100 * column)
+    digits = digits[(digits / 100).between(*_MINUTE_DIGITS) & (column % 1 == 0)]
+    dates = pd.to_datetime(
+        digits.astype("int64").astype(str), format="%Y%m%d%H%M%S", errors="coerce"
+    )
+    return dates.dt.as_unit("us").reindex(column.index)
 
 
 def _from_fractions(of_a_day: pd.Series) -> pd.Series:

@@ -407,6 +407,21 @@ def test_a_third_state_keeps_its_column_text_unless_it_is_called_a_fault():
         read(*lines, kinds={"mode": "numbers"})
 
 
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_times_in_digits_alone_are_dates(spelling):
+    times = pd.date_range("2024-12-31 22:00", periods=30, freq="10min")
+    rows = [f"{time:{spelling}},{k}" for k, time in enumerate(times)]
+    table = read("timestamp,y", rows)
+    assert (table["timestamp"].tolist(), table.attrs["dt"]) == (times.tolist(), 600)
+    assert read("serial,y", rows)["serial"].dtype == float
+    known = read("t,y", rows, "202413010000,1", kinds={"t": "dates"})["t"]
+    assert (known[:-1].tolist(), known.count()) == (times.tolist(), 30)
+
+
+def test_a_count_that_only_begins_like_a_date_stays_a_number():
+    assert read("time,y", [f"{202401010000 + 10 * k},1" for k in range(30)])["time"].dtype == float
+
+
 def test_a_cover_sheet_with_numbers_is_passed_over():
     rows = [("time", "Temp", "Flow"), *zip(TIMES, TEMP, FLOW, strict=True)]
     data = book(rows, cover=[("Version", 2), ("Date", TIMES[0])])
