@@ -90,6 +90,7 @@ SAVED = {
     "no last line end": lambda log: log.to_csv(index=False).rstrip(),
     "remarks of several lines": lambda log: log.assign(note='a,\n"b"\nc').to_csv(index=False),
     "Unix times": lambda log: with_times(log, "%s").to_csv(index=False, sep=" "),
+    "digits alone": lambda log: with_times(log, "%Y%m%d%H%M").to_csv(index=False),
     "summer time": lambda log: in_berlin(log).to_csv(index=False),
     "zeros at the end": lambda log: log.to_csv(index=False) + "\0" * 5000,
     "an order that only the opening shows": lambda log: with_times(
@@ -177,6 +178,12 @@ def test_a_faulty_log_that_grows_gives_the_same_rows_and_warnings(both_ways, lin
 def test_the_opening_may_end_inside_a_cell(both_ways, log, length):
     remark = "\n".join(["x" * length] * 4)
     assert len(both_ways(APPLY, [log.assign(note=remark).to_csv(index=False)]).table) == 600
+
+
+def test_a_hole_that_is_filled_later_is_named(both_ways, lines):
+    done = both_ways(JOB, ["".join(lines[:100] + lines[150:500]), "".join(lines)])
+    assert len(done.table) == 101
+    assert "gained 50 rows" in done.err
 
 
 def test_the_last_row_sent_may_lie_anywhere_in_a_piece(both_ways, lines):

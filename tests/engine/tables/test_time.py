@@ -171,6 +171,16 @@ def test_another_rate_is_named_wherever_it_starts(either, later, timed, step):
     assert rows_with("another rate", released) == [[1500, 2048]]
 
 
+def test_rows_that_fill_an_earlier_hole_are_named_once(policy, later, timed):
+    publisher = policy.stream()
+    publisher.send(timed(later[:400].drop(later.index[100:150])))
+    publisher = from_json(to_json(publisher))
+    with pytest.warns(kl.DataWarning, match="gained 50 rows at times before the last one sent"):
+        assert len(publisher.send(timed(later[:420]))) == 20
+    for rows in (slice(440), slice(430, 460), slice(480), slice(20, 500)):
+        assert len(publisher.send(timed(later[rows]))) == 20
+
+
 def test_jitter_changes_nothing(policy, later):
     jitter = pd.to_timedelta(np.random.default_rng(0).uniform(-20, 20, len(later)), "s")
     found = policy.apply(later.assign(time=later["time"] + jitter), seed=0)

@@ -17,6 +17,7 @@ from kalmanlab.tables.publishing import counter
 from kalmanlab.tables.publishing.clock import Clock
 from kalmanlab.tables.publishing.passage import Passage, Position
 from kalmanlab.tables.publishing.pipeline import Pipeline
+from kalmanlab.tables.publishing.recognition import Recognition
 from kalmanlab.tables.stamps import KINDS
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ class Publisher:
         noise = KeyedNoise.from_seed(seed)
         arrays = pipeline.start(noise.standard_normal)
         arrays |= {"clock": Clock.start(), "counter": counter.start(len(pipeline.guard.names))}
+        arrays["table"] = Recognition.start()
         self._policy, self._pipeline, self._key = policy, pipeline, noise.key
         self._position = Position(arrays, noise.position)
 

@@ -12,12 +12,14 @@ from kalmanlab.tables.publishing import counter
 from kalmanlab.tables.publishing.clock import Clock
 from kalmanlab.tables.publishing.pipeline import States
 from kalmanlab.tables.publishing.timeline import Timeline
+from kalmanlab.words import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _STOPS_SHORT = "The table ends before the last row that was sent, so nothing is sent."
 _OTHER_READINGS = "The table has other readings at times that were sent, and those are not sent."
+_FILLED_IN = "The table has gained {} at times before the last one sent. Such rows are not sent."
 _ADVICE = (
     "If the clock was wrong then, or has started again, start a new publisher on the rows not yet "
     "published."
@@ -33,11 +35,21 @@ class Recognition:
         self._stops_short = self._contradicts = False
         # The last time that was passed over, and the rows with none after it. None once one is new.
         self._passed: Array | None = np.zeros(0)
+        self._before = self._now = np.zeros(2)  # of the last table and of this, as in `start`
+        self._skipped = 0
+
+    @staticmethod
+    def start() -> State:
+        """The first time of the last table that had new rows, and its length."""
+        return {"extent": np.zeros(2)}
 
     @property
     def doubts(self) -> list[str]:
         if self._stops_short or self._contradicts:
             return [f"{_STOPS_SHORT if self._stops_short else _OTHER_READINGS} {_ADVICE}"]
+        (first, rows), gained = self._before, self._skipped - int(self._before[1])
+        if rows and first == self._now[0] and gained > 0:
+            return [_FILLED_IN.format(counted(gained, "row"))]
         return self._cautions
 
     def sent_before(
@@ -50,12 +62,19 @@ class Recognition:
             sent = self._by_times(timeline.clock, arrays["clock"], times)
             self._contradicts |= counter.contradicts(memory, piece, names, times[:sent])
             memory = counter.with_times(memory, piece, names, times, sent)
+            arrays = arrays | {"table": self._measured(arrays["table"], times, sent)}
         elif timeline.coarse is not None:
             sent, self._cautions, arrays = _by_shared_dates(arrays, piece, timeline.coarse, names)
             memory = arrays["counter"]
         else:
             sent, self._cautions, memory = counter.count_rows(memory, piece, names, len(piece))
         return sent, arrays | {"counter": memory}
+
+    def _measured(self, state: State, times: Array, sent: int) -> State:
+        if not self._now[1]:
+            self._before, self._now = state["extent"], np.array([np.nan_to_num(times[0]), 0])
+        self._now, self._skipped = self._now + np.array([0, len(times)]), self._skipped + sent
+        return {"extent": self._now}
 
     def _by_times(self, clock: Clock, state: State, times: Array) -> int:
         if (passed := self._passed) is None:
