@@ -95,3 +95,13 @@ def test_where_nothing_leaks_no_noise_is_added_and_none_guarantees_nothing():
     assert rivals["white noise"].accuracy == pytest.approx(1, abs=1e-4)
     assert rivals["differential privacy"].guarantee.epsilon == np.inf
     assert not any(rival.wins for rival in rivals.values())
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"), [(400, (288, "a day")), (200, (200, "the held-out block"))]
+)
+def test_a_days_epsilon_covers_a_whole_day_wherever_the_rows_begin(rows, expected):
+    public = np.random.default_rng(0).normal(size=(2, rows, 1))
+    from_evening = 60_000 + 300.0 * np.arange(rows)
+    comparison = RivalComparison([*public], [from_evening] * 2, None, None)
+    assert comparison._span() == expected

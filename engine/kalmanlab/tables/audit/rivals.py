@@ -161,9 +161,10 @@ class RivalComparison:
 
     def _span(self) -> tuple[int, str]:
         """How many rows the guarantee is composed over, and what they are."""
-        if self.seconds is None:
+        if self.seconds is None or np.ptp(self.seconds[1]) < DAY:
             return len(self.truth[1]), "the held-out block"
-        return int(np.unique(self.seconds[1] // DAY, return_counts=True)[1].max()), "a day"
+        times = np.sort(self.seconds[1])
+        return int((np.searchsorted(times, times + DAY) - np.arange(len(times))).max()), "a day"
 
     def _filled(self, blocks: Blocks) -> Blocks:
         return [forward_filled(block - self._mean) + self._mean for block in blocks]
