@@ -29,6 +29,7 @@ from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.series import forward_filled, subsampled
 from kalmanlab.tables.training.cells import (
     Cells,
+    on_doubtful_cells,
     unmeasurable_sensors,
     usable_cells,
     without_wild_cells,
@@ -36,7 +37,7 @@ from kalmanlab.tables.training.cells import (
 from kalmanlab.tables.training.holes import filled_in, is_logged, timeline
 from kalmanlab.tables.training.idle import idle_rows, without_stuck_cells
 from kalmanlab.tables.training.selection import forward_selection
-from kalmanlab.tables.training.times import training_times
+from kalmanlab.tables.training.times import name_telling_spacing, training_times
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import listed, quoted
@@ -138,7 +139,14 @@ def fit_table(
     notes += coding_notes(table, names) + wild + stuck + dropouts
     secrets = tame[:, [names.index(name) for name in roles["private"]]]
     timing, axis, steps = training_times(table, names + given["sensors"], secrets, notes)
+    name_telling_spacing(table, timing.column, roles["private"], secrets, notes)
     cells = usable_cells(tame, names, roles, axis, notes)
+    doubts.warn(
+        far := on_doubtful_cells(
+            np.where(idle[:, None], np.nan, cells.values), names, roles["public"]
+        )
+    )
+    notes += far
     used = rows_of(cells.pairs)
     center, scale = _levels(cells.values[used], names, roles, notes)
     z, u = np.hsplit((cells.values - center) / scale, [width])

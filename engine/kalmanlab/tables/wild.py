@@ -1,5 +1,7 @@
 """Find the cells that are no measurement: error codes, overflows and slips of the hand."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
@@ -16,6 +18,8 @@ _CODE_SHARE = 0.05  # of the cells. A commoner value is a state, such as "on", o
 _KNOWN_CODES = (99, 99.9, 127, 999, 999.9, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
 _ABSURD = 1e30  # near the largest single-precision float, which loggers write for "no value"
 _MOST_CODES = 3
+_BRIEF = 3  # rows in a run, on average. A real state, such as "off", lasts longer
+_FEWEST_LEVELS = 5  # of the other cells. With fewer, a far value may be one more state
 
 
 def wild_cells(values: Array) -> Mask:
@@ -35,7 +39,46 @@ def wild_cells(values: Array) -> Mask:
     if len(levels) < 3:
         return wild
     low, high = _tame_span(levels, counts)
-    return wild | (values < levels[low]) | (values > levels[high])
+    wild |= (values < levels[low]) | (values > levels[high])
+    for cells in _far_levels(values, levels[low : high + 1], counts[low : high + 1]):
+        if _is_rare(cells, counts.sum()) and _is_brief(cells):
+            wild |= cells
+    return wild
+
+
+def doubtful_cells(tame: Array) -> Mask:
+    """Of a column with no wild cells, those at one far value that is either rare or brief."""
+    levels, counts = np.unique(tame[~np.isnan(tame)], return_counts=True)
+    found = np.zeros(len(tame), bool)
+    for cells in _far_levels(tame, levels, counts):
+        if _is_rare(cells, counts.sum()) or _is_brief(cells):
+            found |= cells
+    return found
+
+
+def _far_levels(values: Array, levels: Array, counts: np.ndarray) -> Iterator[Mask]:
+    """The cells at the lowest or highest level, if it stands apart as a dropout to 0 does."""
+    if len(levels) <= _FEWEST_LEVELS:
+        return
+    for end, nearest, farthest in ((0, 1, -1), (-1, -2, 0)):
+        others = np.delete(counts, end)
+        is_apart = abs(levels[end] - levels[nearest]) > _GAP * abs(
+            levels[nearest] - levels[farthest]
+        )
+        if (
+            is_apart
+            and counts[end] < others.sum()
+            and others.max() <= _RESTING_SHARE * others.sum()
+        ):
+            yield values == levels[end]
+
+
+def _is_rare(cells: Mask, known: int) -> bool:
+    return bool(cells.sum() <= _CODE_SHARE * known)
+
+
+def _is_brief(cells: Mask) -> bool:
+    return bool(cells.sum() <= _BRIEF * np.count_nonzero(np.diff(cells, prepend=False) & cells))
 
 
 def _tame_span(levels: Array, counts: np.ndarray) -> tuple[int, int]:

@@ -197,7 +197,8 @@ def remedies(audited: DataStudy, live: DataStudy, design_anew: Callable[[], None
         return undo if audited.tightened else {}
     if not audited.adjustable:
         return {"Design a new policy with these roles": design_anew}
-    if not (audited.verdict.meets_target or audited.verdict.inputs_miss_target):
+    audit = audited.verdict
+    if not (audit.meets_target or audit.inputs_miss_target or audit.told_by_spacing):
         return {"Tighten until the audit passes": partial(live.update, tighten=True)}
     return {}
 

@@ -20,7 +20,9 @@ def passed(audit: TableAudit) -> bool:
     """Whether the audit gives no reason for doubt."""
     sound = max(audit.draws) <= audit.target and audit.conclusive
     beside_clock = any(share_beyond_routine(e, audit.target) for e in audit.private.values())
-    return sound and not (audit.entangled or audit.beats_promise or beside_clock)
+    return sound and not (
+        audit.entangled or audit.beats_promise or beside_clock or audit.told_by_spacing
+    )
 
 
 def verdicts(study: DataProtection) -> list[str]:

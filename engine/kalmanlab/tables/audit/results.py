@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kalmanlab.checks import Name
 from kalmanlab.tables.audit import wording
 from kalmanlab.tables.audit.figures import SLACK, Exposure, Leak, Rival, Utility
+from kalmanlab.tables.spacing import on_spacing
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class TableAudit(wording.Verdicts):
         What the audit had to work around.
     unread : float
         The share of rows whose times were out of order or missing, in the worse of the two blocks.
+    told_by_spacing : tuple of column names
+        The private columns that the spacing of the rows in time follows. It is attacked too.
     """
 
     target: float
@@ -53,6 +56,7 @@ class TableAudit(wording.Verdicts):
     rivals: tuple[Rival, ...] = ()
     notes: tuple[str, ...] = ()
     unread: float = 0.0
+    told_by_spacing: tuple[Name, ...] = ()
 
     @property
     def worst(self) -> float:
@@ -108,7 +112,7 @@ class TableAudit(wording.Verdicts):
     @property
     def verdicts(self) -> tuple[str, ...]:
         """The findings in plain words."""
-        found = []
+        found = [*map(on_spacing, self.told_by_spacing)]
         if self.overlaps:
             found.append(
                 "The held-out rows overlap the training rows, so these figures mean little. "
@@ -170,7 +174,9 @@ class TableAudit(wording.Verdicts):
             if e.beats_promise:
                 yield f"Even so, the measured attack on {name} beats the promise."
         elif e.beats_promise:
-            advice = " Tighten the design." * (not self.inputs_miss_target)
+            advice = " Tighten the design." * (
+                not (self.inputs_miss_target or self.told_by_spacing)
+            )
             yield (
                 f"The target of {self.target:.2f} is missed, and the measured attack beats the "
                 f"promise: {figures}.{advice}"

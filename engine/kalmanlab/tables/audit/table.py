@@ -23,6 +23,7 @@ from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
 from kalmanlab.tables.policy import Policy
 from kalmanlab.tables.publishing.faults import UNREAD
+from kalmanlab.tables.spacing import spacing, spacing_channels, spacing_tells
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.words import listed, quoted
 
@@ -34,6 +35,7 @@ DRAWS = 5
 _MOST_DRAWS = 1000
 _FEWEST_ROWS = 30
 _OVERLAP = 0.1  # the share of the held-out rows that may also be training rows
+_ON_SPACING = ", on the spacing of the times alone"
 _ON_INPUTS = ", from the inputs alone"
 _NO_CLOCK = "The tables hold no dates, so what the clock alone gives away was not measured."
 
@@ -168,6 +170,13 @@ class Auditor:
             inputs = listed([*map(quoted, policy.inputs)])
             self._notes.append(f"Every attacker but the clock's also sees the inputs: {inputs}.")
         self._clock = clock_features(self._seconds)
+        self._spacing = [spacing(block, policy.time) for block in self._blocks.values()]
+        self._told_by_spacing = tuple(
+            name
+            for k, name in enumerate(policy.private)
+            if any(map(spacing_tells, self._spacing, (block[:, k] for block in private)))
+        )
+        self._spacing_alone: dict[Name, Attack] = {}
         self._trials: dict[Policy, _Trial] = {}
         self._inputs_alone: dict[Name, Attack] = {}
         self._known_baseline: _Baseline | None = None
@@ -209,7 +218,16 @@ class Auditor:
         target, rows = round(1 - float(hide), 12), len(released[1])
         notes = (*self._notes, *on_faults(faults))
         audit = TableAudit(
-            target, private, public, rows, self._overlap(), fallback, (), notes, unread
+            target,
+            private,
+            public,
+            rows,
+            self._overlap(),
+            fallback,
+            (),
+            notes,
+            unread,
+            self._told_by_spacing,
         )
         if not rivals:
             return audit
@@ -284,8 +302,13 @@ class Auditor:
                 found = attack(secret, self._inputs, progress=stage(part, 0, 0))
                 self._inputs_alone[name] = replace(found, attacker=found.attacker + _ON_INPUTS)
             both = attack(secret, evidence, trees=trees, progress=part)
-            # Whoever has the inputs may ignore the rest.
-            attacks.append(max(both, self._inputs_alone.get(name, both), key=_r2))
+            if name in self._told_by_spacing and name not in self._spacing_alone:
+                channels = [*map(spacing_channels, self._spacing)]
+                found = attack(secret, channels, progress=stage(part, 1, 1))
+                self._spacing_alone[name] = replace(found, attacker=found.attacker + _ON_SPACING)
+            # Whoever has the inputs or the times may ignore the rest.
+            alone = (each.get(name, both) for each in (self._inputs_alone, self._spacing_alone))
+            attacks.append(max(both, *alone, key=_r2))
         return attacks
 
     def _share(self, progress: Progress | None, k: int) -> Progress:

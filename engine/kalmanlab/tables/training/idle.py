@@ -17,7 +17,7 @@ from kalmanlab.tables.training.stuck import (
 )
 from kalmanlab.words import listed, quoted
 
-_IF_FAULTY = "If it was a fault, empty those cells, or the promise may not hold."
+IF_FAULTY = "If it was a fault, empty those cells, or the promise may not hold."
 
 
 def without_stuck_cells(
@@ -32,7 +32,7 @@ def without_stuck_cells(
         found = _on_stuck_cells([name], stuck)
         if causes := [quoted(each) for each in guarded if may_cause(columns[each], stuck)]:
             sentences.append(
-                f"{found} That goes with {listed(causes)}, so the fit believes it. {_IF_FAULTY}"
+                f"{found} That goes with {listed(causes)}, so the fit believes it. {IF_FAULTY}"
             )
         else:
             column[stuck] = np.nan
@@ -55,7 +55,7 @@ def idle_rows(values: Array, names: tuple[Name, ...], roles: Roles) -> tuple[Mas
             continue
         is_caused = any(may_cause(columns[each], idle) for each in guarded)
         if not is_caused and not is_routine(idle, block):
-            sentences.append(f"{_on_stuck_cells(group, idle)} The fit believes it. {_IF_FAULTY}")
+            sentences.append(f"{_on_stuck_cells(group, idle)} The fit believes it. {IF_FAULTY}")
         found |= idle & is_target
     if published := [name for name in roles["public"] if name in roles["sensors"]]:
         found |= np.all([missed_reports(columns[name]) for name in published], axis=0)

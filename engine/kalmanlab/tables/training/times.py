@@ -23,6 +23,7 @@ from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import LONGEST_GAP
 from kalmanlab.tables.publishing.timeline import Timing
 from kalmanlab.tables.series import forward_filled
+from kalmanlab.tables.spacing import on_spacing, spacing, spacing_tells
 from kalmanlab.tables.stamps import DAY, NUMBERS, holds_dates, index_dates, read_stamps, stalls
 from kalmanlab.tables.training.stuck import share_explained
 from kalmanlab.words import quoted
@@ -42,6 +43,10 @@ _NO_TIMES_LEFT = (
     "With no times, a job cannot tell for sure which rows it has sent. If that is a clock with "
     "faults, train on rows where it runs."
 )
+_UNREADABLE = (
+    "cannot be read, so they only label the rows: gaps and order are not checked. Write them as "
+    "2025-07-10 19:20:00, with a zone only as an offset such as +02:00."
+)
 _NEEDS_ORDER = "The promise holds only if they are in the order of time."
 _RECURS = (
     "The same period comes more than once. If the rows are copies, the promise is too sure. If "
@@ -59,6 +64,9 @@ def training_times(
     label, stamps = time, None if time is None else read_stamps(times := one_column(table, time))
     if stamps is None and (index := index_dates(table)) is not None:
         label, stamps = "index", read_stamps(times := index)
+    if stamps is not None and np.isnan(stamps.times).all():
+        _caution(f"The times in {quoted(label)} {_UNREADABLE}", notes)
+        stamps = None
     steps = np.ones(len(table), np.intp)
     if stamps is None:
         if table.index.dtype.kind in "iu" and _are_shuffled(table.index.to_numpy(float)):
@@ -83,6 +91,19 @@ def training_times(
         spans = np.diff(stamps.times)[axis.gaps - 1] / timing.dt
         steps[axis.gaps - 1] = np.nan_to_num(spans).round().clip(1, LONGEST_GAP)
     return timing, axis, steps
+
+
+def name_telling_spacing(
+    table: pd.DataFrame,
+    time: Name | None,
+    private: tuple[Name, ...],
+    secrets: Array,
+    notes: list[str],
+) -> None:
+    steps = spacing(table, time)
+    for name, secret in zip(private, secrets.T, strict=True):
+        if spacing_tells(steps, secret):
+            _caution(on_spacing(name), notes)
 
 
 def _unswapped(times: Array, label: Name | None) -> Rows:
