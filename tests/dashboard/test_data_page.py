@@ -843,3 +843,11 @@ def test_a_hidden_column_that_a_saved_policy_publishes_is_the_first_caution(sear
     assert first == "You marked 'temperature' to hide, which the saved policy publishes."
     assert others
     assert first not in others
+
+
+def test_a_spacing_that_tells_is_named_once_and_tightening_is_not_offered(no_rivals):
+    sleepy = NARROW[(NARROW.occupancy > 0) | (NARROW.index % 2 > 0)]
+    step = DataPage(DataStudy(table=sleepy, step="publish"))._steps["publish"]
+    assert "\n".join(step._doubts.paragraphs + step._cautions.paragraphs).count("The spacing") == 1
+    assert "is missed" in step._cautions.paragraphs[0]
+    assert not step.tighten.answers

@@ -73,7 +73,7 @@ class LongLog:
         orders = (options["dayfirst"], like.attrs["dayfirst"], expected.order.sent)
         options["dayfirst"] = next((each for each in orders if each is not None), None)
         for piece in read_pieces(lines, self._later_lines(begun), like, kinds, options):
-            piece.attrs["dayfirst"] = like.attrs["dayfirst"]
+            piece.attrs = {key: like.attrs[key] for key in ("dayfirst", "assembly")}
             yield inputs.with_expected_columns(piece, expected)
 
     def _later_lines(self, begun: bytes) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from kalmanlab.checks import Name
 from kalmanlab.reading.dates import from_numbers
 from kalmanlab.reading.timing import find_time_column, is_time_name, keeps_moving
 from kalmanlab.words import quoted
@@ -106,6 +107,12 @@ def assembled_alike(dates: pd.Series, times: pd.Series | None, unit: str | None)
     if dates.dtype.kind != "M" or (times is not None and times.dtype.kind != "m"):
         return pd.Series(pd.NaT, dates.index, "M8[us]")
     return dates if times is None else dates + _since_midnight(dates, times)
+
+
+def was_rescaled(table: pd.DataFrame, name: Name) -> bool:
+    """Whether `read_table` made these dates of numbers that were no seconds."""
+    unit, _ = table.attrs.get("assembly", {}).get(name, Assembly())
+    return unit not in (None, "seconds")
 
 
 def _belies(dates: pd.Series, counts: pd.Series, unit: str) -> bool:

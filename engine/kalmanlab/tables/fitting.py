@@ -29,11 +29,11 @@ from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.series import forward_filled, subsampled
 from kalmanlab.tables.training.cells import (
     Cells,
-    on_doubtful_cells,
     unmeasurable_sensors,
     usable_cells,
     without_wild_cells,
 )
+from kalmanlab.tables.training.far_levels import on_far_levels
 from kalmanlab.tables.training.holes import filled_in, is_logged, timeline
 from kalmanlab.tables.training.idle import idle_rows, without_stuck_cells
 from kalmanlab.tables.training.selection import forward_selection
@@ -132,7 +132,7 @@ def fit_table(
     roles = _within_limits(table, given, notes)
     columns = tuple(dict.fromkeys(roles["sensors"] + roles["public"] + roles["private"]))
     names, width = columns + roles["inputs"], len(columns)
-    tame, wild = without_wild_cells(numbers(table, names), names)
+    tame, wild = without_wild_cells(numbers(table, names), names, roles)
     tame, stuck = without_stuck_cells(tame, names, roles)
     idle, dropouts = idle_rows(tame, names, roles)
     doubts.warn(wild + stuck + dropouts)
@@ -141,11 +141,8 @@ def fit_table(
     timing, axis, steps = training_times(table, names + given["sensors"], secrets, notes)
     name_telling_spacing(table, timing.column, roles["private"], secrets, notes)
     cells = usable_cells(tame, names, roles, axis, notes)
-    doubts.warn(
-        far := on_doubtful_cells(
-            np.where(idle[:, None], np.nan, cells.values), names, roles["public"]
-        )
-    )
+    far = [*on_far_levels(np.where(idle[:, None], np.nan, cells.values), names, roles)]
+    doubts.warn(far)
     notes += far
     used = rows_of(cells.pairs)
     center, scale = _levels(cells.values[used], names, roles, notes)

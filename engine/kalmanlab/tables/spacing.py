@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _TELLING = 0.2  # of the variance of a secret, or of its changes
-_NEAR = (0, 1, 4, 16)  # rows each way. Wider windows would read the routine off each night's gap
+_NEAR = (0, 1, 4, 16)  # rows each way
+_GAP = 4  # usual steps
 _BY_CHANCE = 4  # over the secret's independent samples
 _FEWEST_CHANGES = 5
 _MOST_ROWS = 20_000
@@ -30,7 +31,7 @@ _EARLY, _JITTERS = 0.02, 5  # a row is early by this share of a step, and so man
 
 
 def spacing(table: pd.DataFrame, time: Name | None) -> Array:
-    """The log of each row's step over the usual one, within ±1. With no times, 0."""
+    """The log of each row's step over the usual one, within ±1. It is 0 at a lone gap."""
     times = one_column(table, time) if time is not None and time in table else index_dates(table)
     if times is None or (stamps := read_stamps(times)) is None:
         return np.zeros(len(table))
@@ -38,6 +39,9 @@ def spacing(table: pd.DataFrame, time: Name | None) -> Array:
     if not (steps > 0).any():
         return np.zeros(len(table))
     ratios = steps / np.median(steps[steps > 0])
+    # A night or an outage is a gap, not a rate. Its place would only tell the routine.
+    long = np.pad(ratios > _GAP, 1)
+    ratios[long[1:-1] & ~long[:-2] & ~long[2:]] = 1
     # Rounded, as the seconds of an even clock differ in their last digits.
     return np.nan_to_num(np.log(ratios.clip(1 / np.e, np.e))).round(3)
 

@@ -1,25 +1,21 @@
 """Find the cells that are no measurement: error codes, overflows and slips of the hand."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
 
 # The gap to the other cells, in their ranges. Real peaks trail off, and leave no such gap.
-_GAP = 3
+GAP = 3
 _FEW = 0.002  # of the cells, and at least three. More than that are a regime of their own
 # One value over and over, this many ranges away, is a logger's code.
 _CODE_GAP = 10
 # A column that mostly rests has events of any size, so there a code must lie further still.
 _EVENT_GAP = 100
-_RESTING_SHARE = 0.9
-_CODE_SHARE = 0.05  # of the cells. A commoner value is a state, such as "on", or a known code
+RESTING_SHARE = 0.9
+CODE_SHARE = 0.05  # of the cells. A commoner value is a state, such as "on", or a known code
 _KNOWN_CODES = (99, 99.9, 127, 999, 999.9, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
 _ABSURD = 1e30  # near the largest single-precision float, which loggers write for "no value"
 _MOST_CODES = 3
-_BRIEF = 3  # rows in a run, on average. A real state, such as "off", lasts longer
-_FEWEST_LEVELS = 5  # of the other cells. With fewer, a far value may be one more state
 
 
 def wild_cells(values: Array) -> Mask:
@@ -39,46 +35,7 @@ def wild_cells(values: Array) -> Mask:
     if len(levels) < 3:
         return wild
     low, high = _tame_span(levels, counts)
-    wild |= (values < levels[low]) | (values > levels[high])
-    for cells in _far_levels(values, levels[low : high + 1], counts[low : high + 1]):
-        if _is_rare(cells, counts.sum()) and _is_brief(cells):
-            wild |= cells
-    return wild
-
-
-def doubtful_cells(tame: Array) -> Mask:
-    """Of a column with no wild cells, those at one far value that is either rare or brief."""
-    levels, counts = np.unique(tame[~np.isnan(tame)], return_counts=True)
-    found = np.zeros(len(tame), bool)
-    for cells in _far_levels(tame, levels, counts):
-        if _is_rare(cells, counts.sum()) or _is_brief(cells):
-            found |= cells
-    return found
-
-
-def _far_levels(values: Array, levels: Array, counts: np.ndarray) -> Iterator[Mask]:
-    """The cells at the lowest or highest level, if it stands apart as a dropout to 0 does."""
-    if len(levels) <= _FEWEST_LEVELS:
-        return
-    for end, nearest, farthest in ((0, 1, -1), (-1, -2, 0)):
-        others = np.delete(counts, end)
-        is_apart = abs(levels[end] - levels[nearest]) > _GAP * abs(
-            levels[nearest] - levels[farthest]
-        )
-        if (
-            is_apart
-            and counts[end] < others.sum()
-            and others.max() <= _RESTING_SHARE * others.sum()
-        ):
-            yield values == levels[end]
-
-
-def _is_rare(cells: Mask, known: int) -> bool:
-    return bool(cells.sum() <= _CODE_SHARE * known)
-
-
-def _is_brief(cells: Mask) -> bool:
-    return bool(cells.sum() <= _BRIEF * np.count_nonzero(np.diff(cells, prepend=False) & cells))
+    return wild | (values < levels[low]) | (values > levels[high])
 
 
 def _tame_span(levels: Array, counts: np.ndarray) -> tuple[int, int]:
@@ -93,14 +50,14 @@ def _tame_span(levels: Array, counts: np.ndarray) -> tuple[int, int]:
                 continue
             kept = counts[low : high + 1]
             # Two states with a stray third are not events over a resting level.
-            resting = len(kept) > 2 and kept.max() > _RESTING_SHARE * kept.sum()
+            resting = len(kept) > 2 and kept.max() > RESTING_SHARE * kept.sum()
             gaps = (
                 (levels[low] - levels[low - 1] if low else np.inf, low_codes),
                 (levels[high + 1] - levels[high] if cut else np.inf, high_codes),
             )
             span = levels[high] - levels[low]
             if all(
-                gap > span * (_GAP, _CODE_GAP, _EVENT_GAP)[int(resting) + int(codes)]
+                gap > span * (GAP, _CODE_GAP, _EVENT_GAP)[int(resting) + int(codes)]
                 for gap, codes in gaps
             ):
                 best, most = (low, high), below + above
@@ -113,8 +70,8 @@ def _cuts(levels: Array, counts: np.ndarray, few: float) -> list[tuple[int, int,
     common = np.cumsum(counts > few)[:-1]
     rare = np.cumsum(np.where(counts > few, 0, counts))[:-1]
     middle = levels[np.searchsorted(cells, counts.sum() / 2)]
-    wide = np.diff(levels) > _GAP * np.abs(middle - levels[1:])
+    wide = np.diff(levels) > GAP * np.abs(middle - levels[1:])
     unknown = np.cumsum(np.where(np.isin(np.abs(levels), _KNOWN_CODES), 0, counts))[:-1]
-    codes = (common <= _MOST_CODES) & (unknown <= max(few, _CODE_SHARE * counts.sum()))
+    codes = (common <= _MOST_CODES) & (unknown <= max(few, CODE_SHARE * counts.sum()))
     places = np.flatnonzero(wide & (rare <= few) & codes)
     return [(0, 0, False), *((k + 1, cells[k], cells[k] > few) for k in places.tolist())]

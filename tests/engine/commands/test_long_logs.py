@@ -287,3 +287,12 @@ def test_nothing_of_the_log_or_the_output_is_held_whole(kalmanlab, office):
 
     few, many = peak(6000), peak(60_000)
     assert many - few < Path("out.csv").stat().st_size / 4
+
+
+def test_format_1_takes_its_own_milliseconds(both_ways, office):
+    old = kl.load(ROOT / "tests" / "cases" / "saved-v1" / "policy.json")
+    release = replace(old.release, system=replace(old.release.system, dt=300_000))
+    kl.save(replace(old, release=release), "policy.json")
+    log = office[:600].assign(time=(office.time - pd.Timestamp(0)) // pd.Timedelta("1ms"))
+    done = both_ways(JOB, [log.to_csv(index=False)])
+    assert (done.table.temperature.nunique(), done.err) == (600, "")

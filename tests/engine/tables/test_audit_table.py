@@ -201,6 +201,7 @@ def test_entangled_columns_are_called_so(earlier, later):
         )
     audit = quick(policy, earlier[:1500], later[:600])
     assert "too entangled" in str(audit)
+    assert "too entangled" not in str(replace(audit, fallback=0.6))
     assert "Lower hide" in str(replace(audit, target=audit.worst))
     assert "Lower hide" not in str(replace(audit, target=audit.worst - 0.01))
 

@@ -11,7 +11,7 @@ from kalmanlab.storage import to_json
 from kalmanlab.tables.bridges import learn_bridges
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.publishing.guard import Guard, learn_limits
-from kalmanlab.tables.wild import doubtful_cells, wild_cells
+from kalmanlab.tables.wild import wild_cells
 from support import recording
 
 pytestmark = pytest.mark.filterwarnings("error::kalmanlab.DataWarning")
@@ -146,41 +146,6 @@ def columns():
 def test_exactly_the_planted_cells_are_wild(kind, cells):
     column = np.append(columns()[kind], cells)
     assert_array_equal(np.flatnonzero(wild_cells(column)), 4000 + np.arange(len(cells)))
-
-
-def with_zeros(runs, length):
-    rng = np.random.default_rng(runs)
-    column, zero = rng.uniform(24, 28, 4000), np.zeros(4000, bool)
-    for start in rng.choice(4000 // (length + 1), runs, replace=False) * (length + 1):
-        zero[start : start + length] = True
-    return np.where(zero, 0, column), zero
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-@pytest.mark.parametrize(
-    ("runs", "length", "verdict"),
-    [(9, 1, "wild"), (60, 3, "wild"), (6, 10, "doubtful"), (400, 1, "doubtful"), (20, 50, "state")],
-)
-def test_brief_and_rare_dropouts_to_a_near_value_are_wild(runs, length, verdict, sign):
-    column, zero = with_zeros(runs, length)
-    wild = wild_cells(sign * column)
-    assert_array_equal(wild, zero & (verdict == "wild"))
-    tame = np.where(wild, np.nan, sign * column)
-    assert_array_equal(doubtful_cells(tame), zero & (verdict == "doubtful"))
-
-
-def test_dropouts_to_0_steer_nothing_and_longer_ones_are_named(earlier, roles):
-    warm = earlier[:1500].assign(temperature=earlier["temperature"] + 10).reset_index(drop=True)
-
-    def fitted(rows, value):
-        return kl.fit_table(warm.assign(temperature=warm.temperature.mask(rows, value)), **roles)
-
-    brief = warm.index % 70 == 50
-    with pytest.warns(kl.DataWarning, match="'temperature' has 21 wild cells"):
-        policy = fitted(brief, 0)
-    assert_array_equal(policy.tradeoff.weights, fitted(brief, np.nan).tradeoff.weights)
-    with pytest.warns(kl.DataWarning, match="'temperature' is 0, far from.* rows 101 to 108, "):
-        fitted((warm.index % 300 >= 100) & (warm.index % 300 < 108), 0)
 
 
 def test_a_small_code_in_a_column_that_mostly_rests():

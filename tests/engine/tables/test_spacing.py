@@ -24,6 +24,7 @@ def with_a_row_at_each_change(log, rng):
 TELLING = {
     "a row at each change": with_a_row_at_each_change,
     "faster when occupied": lambda log, _: later_by(log, -30 * log.occupancy.cumsum()),
+    "hourly when vacant": lambda log, _: log[(log.occupancy > 0) | (log.index % 12 == 0)],
     "sleepy when vacant": lambda log, _: log[(log.occupancy > 0) | (log.index % 4 > 0)],
 }
 HARMLESS = {
@@ -33,6 +34,7 @@ HARMLESS = {
     "lost rows": lambda log, rng: log[rng.random(len(log)) > 0.3],
     "outages": lambda log, rng: log[(rng.random(len(log)) > 0.3)[log.index // 20]],
     "off at night": lambda log, _: log[log.time.dt.hour.between(8, 17)],
+    "hourly, and off at night": lambda log, _: log[log.time.dt.hour.between(6, 19)][::12],
     "a new rate": lambda log, _: log[(log.index < len(log) / 2) | (log.index % 2 > 0)],
     "a coarse clock": lambda log, _: log.assign(time=log.time.dt.floor("h")),
 }

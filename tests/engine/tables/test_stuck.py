@@ -8,7 +8,7 @@ import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
 from kalmanlab.tables.training.idle import idle_rows
-from kalmanlab.tables.training.stuck import dropout_rows, is_routine, stuck_cells
+from kalmanlab.tables.training.stuck import dropout_rows, idle_cells, is_routine, stuck_cells
 from support import RECORDINGS
 
 ROLES = {"sensors": "heat", "public": "heat", "private": "q"}
@@ -46,10 +46,11 @@ def test_a_filled_outage_is_named_and_the_promise_is_kept(fill):
 
 
 @pytest.mark.parametrize("level", [np.max, np.min])
-def test_a_sensor_that_froze_at_its_extreme_is_not_at_rest(level):
-    heat, frozen = log(0)["heat"], during((2000, 5000))
-    assert stuck_cells(heat.mask(frozen, level(heat)).to_numpy())[frozen].all()
-    assert not stuck_cells((heat - heat.min()).mask(frozen, 0).to_numpy()).any()
+def test_a_spell_at_an_extreme_is_named_but_believed_unless_that_is_0(level):
+    heat, spell = log(0)["heat"], during((2000, 5000))
+    assert idle_cells(column := heat.mask(spell, level(heat)).to_numpy())[spell].all()
+    assert not stuck_cells(column).any()
+    assert not idle_cells((heat - heat.min()).mask(spell, 0).to_numpy()).any()
 
 
 def test_a_sensor_that_froze_for_nearly_all_the_log_is_named_and_the_promise_is_kept():

@@ -1,5 +1,6 @@
 """The times of every row are checked, in a column or in the index."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -179,6 +180,33 @@ def test_rows_that_fill_an_earlier_hole_are_named_once(policy, later, timed):
         assert len(publisher.send(timed(later[:420]))) == 20
     for rows in (slice(440), slice(430, 460), slice(480), slice(20, 500)):
         assert len(publisher.send(timed(later[rows]))) == 20
+
+
+def test_tables_that_begin_with_no_time_are_not_taken_for_one(policy, later):
+    table, publisher = (
+        later.assign(time=later.time.mask(np.arange(len(later)) % 50 == 0)),
+        policy.stream(),
+    )
+    with collected_doubts() as doubts:
+        for rows in (slice(50), slice(50, 60), slice(70)):
+            publisher.send(table[rows])
+    assert not any("gained" in each for each in doubts)
+
+
+COUNTS = {
+    "milliseconds": (lambda t: (t - pd.Timestamp(0)) // pd.Timedelta("1ms"), 300_000),
+    "days": (lambda t: (t - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D"), 1 / 288),
+    "digits": (lambda t: t.dt.strftime("%Y%m%d%H%M"), 5),
+}
+
+
+@pytest.mark.parametrize("unit", COUNTS)
+def test_format_1_still_publishes_a_file_whose_times_it_took_for_numbers(format_1, later, unit):
+    count, dt = COUNTS[unit]
+    release = replace(format_1.release, system=replace(format_1.release.system, dt=dt))
+    table = kl.read_table(later.assign(time=count(later.time)).to_csv(index=False).encode())
+    found = replace(format_1, release=release).apply(table, seed=0)
+    assert_allclose(found.temperature, format_1.apply(later, seed=0).temperature)
 
 
 def test_jitter_changes_nothing(policy, later):

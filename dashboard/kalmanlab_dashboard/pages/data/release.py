@@ -149,11 +149,13 @@ class ReleaseStep(Step):
         audit = study.verdict
         kept, rows, several = _least_kept(audit), attacks.attack_rows(audit), len(audit.private) > 1
         unprotected = max(each.public_alone.best for each in audit.private.values())
+        said = privacy.policy_doubts(study)
+        cautions = [each for each in attacks.cautions(study) if each not in said]
         return {
             self._reading: privacy.audited(study),
             self.attacks: () if several else rows,
             self._many_attacks: rows if several else (),
-            self._cautions: [*map(in_page_words, attacks.cautions(study))],
+            self._cautions: [*map(in_page_words, cautions)],
             self._in_words: [*map(in_page_words, attacks.verdicts(study))],
             self.tighten: remedies(study, self._study, self._design_anew),
             self.tradeoff: {

@@ -132,7 +132,8 @@ class TableAudit(wording.Verdicts):
             found += self._on_private(quoted(name), exposure)
         found += wording.on_draws(self.draws, self.target)
         found += [wording.on_public(quoted(name), each) for name, each in self.public.items()]
-        if self.entangled:
+        # Forecasts lose accuracy too, but not to the hiding.
+        if self.entangled and self.fallback <= _MOST_FALLBACK:
             # A lower hide would meet a missed target only by moving it.
             advice = "Lower hide, add" if self.meets_target else "Add"
             found.append(

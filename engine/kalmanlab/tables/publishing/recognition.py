@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _STOPS_SHORT = "The table ends before the last row that was sent, so nothing is sent."
 _OTHER_READINGS = "The table has other readings at times that were sent, and those are not sent."
 _FILLED_IN = "The table has gained {} at times before the last one sent. Such rows are not sent."
+_NO_TIME = -1e300  # a saved state holds only finite numbers
 _ADVICE = (
     "If the clock was wrong then, or has started again, start a new publisher on the rows not yet "
     "published."
@@ -48,7 +49,7 @@ class Recognition:
         if self._stops_short or self._contradicts:
             return [f"{_STOPS_SHORT if self._stops_short else _OTHER_READINGS} {_ADVICE}"]
         (first, rows), gained = self._before, self._skipped - int(self._before[1])
-        if rows and first == self._now[0] and gained > 0:
+        if rows and first == self._now[0] != _NO_TIME and gained > 0:
             return [_FILLED_IN.format(counted(gained, "row"))]
         return self._cautions
 
@@ -72,7 +73,10 @@ class Recognition:
 
     def _measured(self, state: State, times: Array, sent: int) -> State:
         if not self._now[1]:
-            self._before, self._now = state["extent"], np.array([np.nan_to_num(times[0]), 0])
+            self._before, self._now = (
+                state["extent"],
+                np.array([np.nan_to_num(times[0], nan=_NO_TIME), 0]),
+            )
         self._now, self._skipped = self._now + np.array([0, len(times)]), self._skipped + sent
         return {"extent": self._now}
 

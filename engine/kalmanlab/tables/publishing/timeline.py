@@ -9,6 +9,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
+from kalmanlab.reading.time_columns import was_rescaled
 from kalmanlab.reading.timing import find_time_column
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import Clock
@@ -124,7 +125,10 @@ def find_timeline(
         )
     if stamps is None:
         return Timeline(time, kind, coarse=coarse)
-    return Timeline(time, kind, stamps, Clock(source, _step(trained, stamps, cautions)))
+    # Format 1 has its step in the file's own numbers, which the reader has turned into dates.
+    is_lost = trained.dated is None and source is not None and was_rescaled(table, source)
+    step = None if is_lost else _step(trained, stamps, cautions)
+    return Timeline(time, kind, stamps, Clock(source, step))
 
 
 def _stand_in(

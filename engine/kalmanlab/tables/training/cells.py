@@ -18,11 +18,11 @@ from kalmanlab.tables.bridges import (
 from kalmanlab.tables.gaussian.model import rows_of
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
+from kalmanlab.tables.training.far_levels import zero_dropouts
 from kalmanlab.tables.training.holes import sampled_with
-from kalmanlab.tables.training.idle import IF_FAULTY
 from kalmanlab.tables.training.spells import lasting_step, lone_spells
 from kalmanlab.tables.training.stuck import may_cause
-from kalmanlab.tables.wild import doubtful_cells, wild_cells
+from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
 _ROWS_PER_COLUMN = 10
@@ -35,9 +35,12 @@ class Cells(NamedTuple):
     pairs: Mask  # the rows that are complete, and followed one step later by a complete row
 
 
-def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, list[str]]:
+def without_wild_cells(
+    values: Array, names: tuple[Name, ...], roles: Roles
+) -> tuple[Array, list[str]]:
     """The values with NaN for each wild cell, and a sentence for each column that had any."""
     wild, sentences = wild_cells(values), []
+    wild |= zero_dropouts(np.where(wild, np.nan, values), names, roles)
     for k in np.flatnonzero(wild.any(axis=0)):
         rows = np.flatnonzero(wild[:, k])
         found = listed([f"{value:g}" for value in np.unique(values[rows, k])])
@@ -46,19 +49,6 @@ def without_wild_cells(values: Array, names: tuple[Name, ...]) -> tuple[Array, l
             f"other values: {found} in {rows_in_words(rows)}. The fit takes such cells as missing."
         )
     return np.where(wild, np.nan, values), sentences
-
-
-def on_doubtful_cells(tame: Array, names: tuple[Name, ...], public: tuple[Name, ...]) -> list[str]:
-    """A far value that may be a state holds much of a public column's variance, all the same."""
-    sentences = []
-    for name in public:
-        column = tame[:, names.index(name)]
-        if len(rows := np.flatnonzero(doubtful_cells(column))):
-            sentences.append(
-                f"Column {quoted(name)} is {column[rows[0]]:g}, far from all its other values, in "
-                f"{rows_in_words(rows)}. The fit believes it. {IF_FAULTY}"
-            )
-    return sentences
 
 
 def usable_cells(

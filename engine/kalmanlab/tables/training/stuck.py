@@ -4,6 +4,8 @@ Such rows tell nothing of the secret, so they make a leak look smaller than it w
 sensor works. They would also teach the guard that being stuck is healthy.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
@@ -27,14 +29,13 @@ _CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can c
 
 def stuck_cells(column: Array) -> Mask:
     """One or two stretches that are straight for far longer than the column otherwise is."""
-    return _overlong_cells(column, np.full(_MOST_FAULTS, _MOST_SHARE))
+    return _overlong_cells(column, np.full(_MOST_FAULTS, _MOST_SHARE), _in_a_state)
 
 
 def idle_cells(column: Array) -> Mask:
-    """Also those that are too many, or hold too much of the log, to be left out of a fit."""
-    return _overlong_cells(
-        column, np.where(np.arange(_MOST_IDLE) < _MOST_FAULTS, _NEARLY_ALL, _MOST_SHARE)
-    )
+    """Also those that a fit cannot leave out: too many, too long, or perhaps at a valve's limit."""
+    shares = np.where(np.arange(_MOST_IDLE) < _MOST_FAULTS, _NEARLY_ALL, _MOST_SHARE)
+    return _overlong_cells(column, shares, _surely_at_rest)
 
 
 def dropout_rows(columns: Array) -> Mask:
@@ -75,18 +76,17 @@ def _can_stick(x: Array) -> bool:
     return len(x) > SHORTEST_STUCK and bool(((steps < 0).any(0) & (steps > 0).any(0)).any())
 
 
-def _overlong_cells(column: Array, shares: Array) -> Mask:
+def _overlong_cells(column: Array, shares: Array, rests: Callable[[Array], Mask]) -> Mask:
     """`shares` is the most of the readings that one stretch may hold, that two may, and so on."""
     stuck, read = np.zeros(len(column), bool), ~np.isnan(column)
     if _can_stick(column[read]):
-        stuck[read] = _overlong(column[read], shares)
+        stuck[read] = _overlong(column[read], shares, rests(column[read]))
     return stuck
 
 
-def _overlong(x: Array, shares: Array) -> Mask:
+def _overlong(x: Array, shares: Array, at_rest: Mask) -> Mask:
     found = np.zeros(len(x), bool)
     starts, stops = _straight_stretches(x[:, None])
-    at_rest = _in_a_state(x)
     lengths = np.where(at_rest[starts] & at_rest[stops - 1], 0, stops - starts)
     longest = np.argsort(-lengths)[: len(shares) + 1]
     top, following = lengths[longest[:-1]], lengths[longest[1:]]
@@ -137,9 +137,18 @@ def _straight_stretches(x: Array) -> tuple[Rows, Rows]:
 
 
 def _in_a_state(x: Array) -> Mask:
-    """The readings at a level such as "off". One that is rare must be a 0 amid the others."""
-    at_rest = resting_cells(x)
-    if at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) > _MOST_FAULTS:
+    """The readings at a level such as "off". A 0 that stands apart, and is rare, is an outage."""
+    if _is_usual(at_rest := resting_cells(x)):
         return at_rest
     low, high = x[~at_rest].min(), x[~at_rest].max()
-    return at_rest & (np.maximum(np.abs(x), np.abs(x - x.clip(low, high))) <= _APART * (high - low))
+    return at_rest & (np.abs(x - x.clip(low, high)) <= _APART * (high - low))
+
+
+def _surely_at_rest(x: Array) -> Mask:
+    """Those of them that recur, or are near 0. A sensor may also freeze at its peak."""
+    at_rest = _in_a_state(x)
+    return at_rest if _is_usual(at_rest) else at_rest & (np.abs(x) <= _APART * np.ptp(x))
+
+
+def _is_usual(at_rest: Mask) -> bool:
+    return bool(at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) > _MOST_FAULTS)

@@ -1,0 +1,76 @@
+"""One value far from a column's others may be a dropout, or a real event."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import kalmanlab as kl
+from engine.tables.attacks import measure, wander
+from kalmanlab.tables.training.far_levels import on_far_levels, zero_dropouts
+
+ROWS = 4000
+NAMES, ROLES = ("y", "q"), {"sensors": ("y",), "public": ("y",), "private": ("q",), "inputs": ()}
+
+
+def in_runs(runs, length, rng):
+    starts = rng.choice(ROWS // (length + 1), runs, replace=False) * (length + 1)
+    return np.isin(np.arange(ROWS), starts[:, None] + np.arange(length))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("runs", "length", "value", "verdict"),
+    [
+        (9, 1, 0, "blanked"),
+        (60, 3, 0, "blanked"),
+        (60, 1, 50, "named"),
+        (6, 10, 0, "named"),
+        (400, 1, 0, "named"),
+        (20, 50, 0, "believed"),
+        (60, 1, 20, "believed"),
+    ],
+)
+def test_only_brief_and_rare_zeros_are_dropouts(runs, length, value, verdict, sign):
+    rng = np.random.default_rng(runs)
+    far = in_runs(runs, length, rng)
+    y = sign * np.where(far, value, rng.uniform(24, 28, ROWS))
+    values = np.column_stack([y, wander(rng, ROWS, 20)])
+    blanked = zero_dropouts(values, NAMES, ROLES)
+    assert_array_equal(blanked, np.outer(far, [verdict == "blanked", False]))
+    named = [*on_far_levels(np.where(blanked, np.nan, values), NAMES, ROLES)]
+    assert len(named) == (verdict == "named")
+
+
+@pytest.mark.parametrize("share", [1, 0.2])
+def test_zeros_that_go_with_the_secret_are_no_dropouts_and_nor_are_its_own(share):
+    rng = np.random.default_rng(0)
+    event = in_runs(90, 2, rng)
+    y = np.where(event & (rng.random(ROWS) < share), 0, rng.uniform(24, 28, ROWS))
+    q = np.where(event, 0, rng.uniform(24, 28, ROWS))
+    assert not zero_dropouts(np.column_stack([y, q]), NAMES, ROLES).any()
+
+
+def test_a_secrets_brief_events_are_hidden():
+    def log(seed):
+        rng = np.random.default_rng(seed)
+        kitchen = np.where(in_runs(60, 2, rng), 2000, rng.uniform(0, 350, ROWS))
+        return pd.DataFrame({"y": kitchen + 300 * wander(rng, ROWS, 10), "q": kitchen})
+
+    policy = kl.protect_table(log(0), **ROLES)
+    assert not any("wild" in note for note in policy.notes)
+    assert np.mean([measure(policy, log(0), log(1), seed=k)[1] for k in range(3)]) <= 0.2
+
+
+def test_dropouts_to_0_steer_nothing_and_longer_ones_are_named(earlier, roles):
+    warm = earlier[:1500].assign(temperature=earlier["temperature"] + 10).reset_index(drop=True)
+
+    def fitted(rows, value):
+        return kl.fit_table(warm.assign(temperature=warm.temperature.mask(rows, value)), **roles)
+
+    brief = warm.index % 70 == 50
+    with pytest.warns(kl.DataWarning, match="'temperature' has 21 wild cells"):
+        policy = fitted(brief, 0)
+    assert_array_equal(policy.tradeoff.weights, fitted(brief, np.nan).tradeoff.weights)
+    with pytest.warns(kl.DataWarning, match="'temperature' is 0, far from.* rows 101 to 108, "):
+        fitted((warm.index % 300 >= 100) & (warm.index % 300 < 108), 0)
