@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
+from kalmanlab.tables.training.cells import without_wild_cells
 from kalmanlab.tables.training.far_levels import on_far_levels, zero_dropouts
 
 ROWS = 4000
@@ -60,6 +61,16 @@ def test_a_secrets_brief_events_are_hidden():
     policy = kl.protect_table(log(0), **ROLES)
     assert not any("wild" in note for note in policy.notes)
     assert np.mean([measure(policy, log(0), log(1), seed=k)[1] for k in range(3)]) <= 0.2
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_a_secrets_wild_cells_that_show_in_a_public_column_are_said_to_stay_unhidden(is_real):
+    rng = np.random.default_rng(0)
+    kettle = in_runs(60, 2, rng)
+    q = np.where(kettle, 2000, rng.uniform(0, 50, ROWS))
+    y = 2000 * kettle * is_real + 300 * wander(rng, ROWS, 10)
+    _, (sentence,) = without_wild_cells(np.column_stack([y, q]), NAMES, ROLES)
+    assert ("they show in 'y', so they may be real events" in sentence) == is_real
 
 
 def test_dropouts_to_0_steer_nothing_and_longer_ones_are_named(earlier, roles):

@@ -41,6 +41,8 @@ def without_wild_cells(
     """The values with NaN for each wild cell, and a sentence for each column that had any."""
     wild, sentences = wild_cells(values), []
     wild |= zero_dropouts(np.where(wild, np.nan, values), names, roles)
+    tame = np.where(wild, np.nan, values)
+    public = {quoted(name): tame[:, names.index(name)] for name in roles["public"]}
     for k in np.flatnonzero(wild.any(axis=0)):
         rows = np.flatnonzero(wild[:, k])
         found = listed([f"{value:g}" for value in np.unique(values[rows, k])])
@@ -48,7 +50,14 @@ def without_wild_cells(
             f"Column {quoted(names[k])} has {counted(len(rows), 'wild cell')}, far from all its "
             f"other values: {found} in {rows_in_words(rows)}. The fit takes such cells as missing."
         )
-    return np.where(wild, np.nan, values), sentences
+        showing = [name for name, column in public.items() if may_cause(column, wild[:, k])]
+        if showing and names[k] in roles["private"]:
+            sentences[-1] += (
+                f" But they show in {listed(showing)}, so they may be real events, which the "
+                "release does not hide. To hide them, give a private column that is 1 in those "
+                "rows and 0 in the others."
+            )
+    return tame, sentences
 
 
 def usable_cells(
