@@ -72,12 +72,11 @@ class Recognition:
         return sent, arrays | {"counter": memory}
 
     def _measured(self, state: State, times: Array, sent: int) -> State:
-        if not self._now[1]:
-            self._before, self._now = (
-                state["extent"],
-                np.array([np.nan_to_num(times[0], nan=_NO_TIME), 0]),
-            )
-        self._now, self._skipped = self._now + np.array([0, len(times)]), self._skipped + sent
+        first, rows = self._now
+        if not rows:
+            self._before, first = state["extent"], np.nan_to_num(times[0], nan=_NO_TIME)
+        self._now = np.array([first, rows + len(times)])
+        self._skipped += sent
         return {"extent": self._now}
 
     def _by_times(self, clock: Clock, state: State, times: Array) -> int:
