@@ -169,7 +169,8 @@ def read_table(
         is_mode = converted[name].coding and not text_as_missing and name not in kinds
         if is_mixed or is_mode:
             table[name] = pd.concat([as_text(block, codes[name][1]) for block in cells])
-            notes += [other_word(converted[name], name, place)] * (not is_mixed)
+            if not is_mixed:
+                notes.append(other_word(converted[name], name, place))
             del converted[name]
         else:
             notes.append(stray_text(converted[name], name, place, text_as_missing))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 
 
 def forward_filled(series: Array) -> Array:
@@ -23,6 +23,11 @@ def interpolated(series: Array) -> Array:
         known = np.flatnonzero(~np.isnan(column))
         column[:] = np.interp(np.arange(len(column)), known, column[known])
     return filled
+
+
+def count_runs(rows: Mask) -> int:
+    """How many unbroken stretches these rows form."""
+    return int(np.count_nonzero(np.diff(rows, prepend=False) & rows))
 
 
 def widening_edges(single: int, reach: int) -> Rows:

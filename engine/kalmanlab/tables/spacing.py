@@ -56,7 +56,8 @@ def spacing_tells(steps: Array, secret: Array) -> bool:
     rows = subsampled(np.flatnonzero(~np.isnan(secret)), _MOST_ROWS)
     if not (len(rows) and steps.any() and np.ptp(secret[rows])):
         return False
-    near = centred_means(spacing_channels(steps)[:, :2], rows, _NEAR).reshape(len(rows), -1)
+    rectified = np.column_stack([steps, np.abs(steps)])
+    near = centred_means(rectified, rows, _NEAR).reshape(len(rows), -1)
     known = z_scores(secret[rows])
     if explained(near, known) > _TELLING + _BY_CHANCE / independent_samples(known):
         return True

@@ -12,6 +12,7 @@ from kalmanlab.studies.data import attacks, privacy
 from kalmanlab.studies.data.findings import in_page_words, short
 from kalmanlab.studies.data.protection import worst_columns
 from kalmanlab.studies.data.study import DataStudy
+from kalmanlab.tables.audit.results import tightening_can_help
 from kalmanlab.tables.audit.table import DRAWS
 from kalmanlab.tables.tradeoff import EXPECTED, HIGH, LOW
 from kalmanlab.words import counted
@@ -199,8 +200,7 @@ def remedies(audited: DataStudy, live: DataStudy, design_anew: Callable[[], None
         return undo if audited.tightened else {}
     if not audited.adjustable:
         return {"Design a new policy with these roles": design_anew}
-    audit = audited.verdict
-    if not (audit.meets_target or audit.inputs_miss_target or audit.told_by_spacing):
+    if not audited.verdict.meets_target and tightening_can_help(audited.verdict):
         return {"Tighten until the audit passes": partial(live.update, tighten=True)}
     return {}
 

@@ -175,9 +175,7 @@ class TableAudit(wording.Verdicts):
             if e.beats_promise:
                 yield f"Even so, the measured attack on {name} beats the promise."
         elif e.beats_promise:
-            advice = " Tighten the design." * (
-                not (self.inputs_miss_target or self.told_by_spacing)
-            )
+            advice = " Tighten the design." * tightening_can_help(self)
             yield (
                 f"The target of {self.target:.2f} is missed, and the measured attack beats the "
                 f"promise: {figures}.{advice}"
@@ -197,6 +195,11 @@ class TableAudit(wording.Verdicts):
         yield from wording.on_inputs(name, e.inputs_alone, self.target)
         yield from wording.on_clock(name, e, self.target)
         yield from wording.on_routine(name, e, self.target)
+
+
+def tightening_can_help(audit: TableAudit) -> bool:
+    """No design hides what the inputs tell, or the spacing of the rows."""
+    return not (audit.inputs_miss_target or audit.told_by_spacing)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

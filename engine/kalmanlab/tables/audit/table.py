@@ -216,18 +216,16 @@ class Auditor:
             for name, e in self._errors(released[1]).items()
         }
         target, rows = round(1 - float(hide), 12), len(released[1])
-        notes = (*self._notes, *on_faults(faults))
         audit = TableAudit(
             target,
             private,
             public,
             rows,
-            self._overlap(),
-            fallback,
-            (),
-            notes,
-            unread,
-            self._told_by_spacing,
+            overlaps=self._overlap(),
+            fallback=fallback,
+            notes=(*self._notes, *on_faults(faults)),
+            unread=unread,
+            told_by_spacing=self._told_by_spacing,
         )
         if not rivals:
             return audit

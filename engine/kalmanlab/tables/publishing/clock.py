@@ -24,7 +24,7 @@ _BRIEF = 0.1  # of a leap past the longest gap. A clock that runs on for longer 
 _MOST_WILD = 200  # spells that are remembered as mistakes. After that, none is forgiven
 _RATE_ROWS = 10  # uneven steps in a row that make another rate, and not a few gaps
 _RATE_ROWS_AT_FIRST = 2
-_NEVER = -1e300  # a saved state holds only finite numbers
+NEVER = -1e300  # a saved state holds only finite numbers
 
 
 class _Return(NamedTuple):
@@ -46,14 +46,14 @@ class Clock:
     def start() -> State:
         return {
             # The last time, the one before it, that of the last step, and the earliest next step.
-            "times": np.full(4, _NEVER),
+            "times": np.full(4, NEVER),
             "undated": np.zeros(1),  # rows with no time since the last one that had one
             "uneven": np.full(1, float(_RATE_ROWS - _RATE_ROWS_AT_FIRST)),
             # The times before and after the latest leap.
-            "leap": np.full(2, _NEVER),
+            "leap": np.full(2, NEVER),
             # Where each mistaken spell starts, and where it ends if it outlasts a row.
-            "wild": np.full(_MOST_WILD, _NEVER),
-            "wild_ends": np.full(_MOST_WILD, _NEVER),
+            "wild": np.full(_MOST_WILD, NEVER),
+            "wild_ends": np.full(_MOST_WILD, NEVER),
         }
 
     def require_forwards(self, times: Array, least: int) -> None:
@@ -125,8 +125,8 @@ class Clock:
                     continue
                 verdicts[k] = "wild time"
                 wild.append((found[0].mistaken, last))
-                last, stepped, earliest = found[0].low, _NEVER, _NEVER
-                leap = leap if last >= leap[1] else (_NEVER, _NEVER)
+                last, stepped, earliest = found[0].low, NEVER, NEVER
+                leap = leap if last >= leap[1] else (NEVER, NEVER)
             if self._is_leap(t - last):
                 leap = last, t
             spans[k], before, last, undated = t - last, last, t, 0
@@ -139,7 +139,7 @@ class Clock:
             faults.add(fault, self.column, rows[verdicts == fault])
         steps = np.where(np.isnan(waits), REPEAT, self._steps(waits))
         steps[(verdicts == "doubled") | (verdicts == "reversed")] = STALE
-        starts, ends = np.array(wild + [(_NEVER, _NEVER)] * (_MOST_WILD - len(wild))).T
+        starts, ends = np.array(wild + [(NEVER, NEVER)] * (_MOST_WILD - len(wild))).T
         return (
             steps,
             spans,
@@ -167,17 +167,17 @@ class Clock:
 
     def _is_leap(self, span: Any) -> Any:
         """For one span or many. The first row follows none."""
-        return (span > LONGEST_GAP * (self.dt or math.inf)) & (span < -_NEVER / 2)
+        return (span > LONGEST_GAP * (self.dt or math.inf)) & (span < -NEVER / 2)
 
     def _steps(self, spans: Array) -> Rows:
         if self.dt is None:
             return np.ones(len(spans), np.intp)
-        spans = np.where(spans < -_NEVER / 2, spans, 0)  # The first row follows no gap.
+        spans = np.where(spans < -NEVER / 2, spans, 0)  # The first row follows no gap.
         steps = np.ceil(np.minimum(spans, (LONGEST_GAP + 1) * self.dt) / self.dt - 0.5)
         return np.maximum(steps, 1).astype(np.intp)
 
     def _check_rate(self, uneven: Array, spans: Array, rows: Rows, faults: Faults) -> Array:
-        known = spans < -_NEVER / 2
+        known = spans < -NEVER / 2
         if self.dt is None or not known.any():
             return uneven
         spans, rows = spans[known], rows[known]
@@ -192,7 +192,7 @@ class Clock:
 def _spells(state: State) -> list[tuple[float, float]]:
     """The first and last time of each that was taken for a mistake."""
     spells = zip(state["wild"].tolist(), state["wild_ends"].tolist(), strict=True)
-    return [(start, max(start, end)) for start, end in spells if start > _NEVER]
+    return [(start, max(start, end)) for start, end in spells if start > NEVER]
 
 
 def _within(times: Array, spells: list[tuple[float, float]]) -> Mask:

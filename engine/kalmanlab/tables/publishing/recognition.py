@@ -9,7 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing import counter
-from kalmanlab.tables.publishing.clock import Clock
+from kalmanlab.tables.publishing.clock import NEVER, Clock
 from kalmanlab.tables.publishing.pipeline import States
 from kalmanlab.tables.publishing.timeline import Timeline
 from kalmanlab.words import counted
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 _STOPS_SHORT = "The table ends before the last row that was sent, so nothing is sent."
 _OTHER_READINGS = "The table has other readings at times that were sent, and those are not sent."
 _FILLED_IN = "The table has gained {} at times before the last one sent. Such rows are not sent."
-_NO_TIME = -1e300  # a saved state holds only finite numbers
 _ADVICE = (
     "If the clock was wrong then, or has started again, start a new publisher on the rows not yet "
     "published."
@@ -49,7 +48,7 @@ class Recognition:
         if self._stops_short or self._contradicts:
             return [f"{_STOPS_SHORT if self._stops_short else _OTHER_READINGS} {_ADVICE}"]
         (first, rows), gained = self._before, self._skipped - int(self._before[1])
-        if rows and first == self._now[0] != _NO_TIME and gained > 0:
+        if rows and first == self._now[0] != NEVER and gained > 0:
             return [_FILLED_IN.format(counted(gained, "row"))]
         return self._cautions
 
@@ -74,7 +73,7 @@ class Recognition:
     def _measured(self, state: State, times: Array, sent: int) -> State:
         first, rows = self._now
         if not rows:
-            self._before, first = state["extent"], np.nan_to_num(times[0], nan=_NO_TIME)
+            self._before, first = state["extent"], np.nan_to_num(times[0], nan=NEVER)
         self._now = np.array([first, rows + len(times)])
         self._skipped += sent
         return {"extent": self._now}

@@ -125,10 +125,8 @@ def find_timeline(
         )
     if stamps is None:
         return Timeline(time, kind, coarse=coarse)
-    # Format 1 has its step in the file's own numbers, which the reader has turned into dates.
-    is_lost = trained.dated is None and source is not None and was_rescaled(table, source)
-    step = None if is_lost else _step(trained, stamps, cautions)
-    return Timeline(time, kind, stamps, Clock(source, step))
+    rescaled = source is not None and was_rescaled(table, source)
+    return Timeline(time, kind, stamps, Clock(source, _step(trained, stamps, rescaled, cautions)))
 
 
 def _stand_in(
@@ -164,11 +162,11 @@ def _stand_in(
     return named, False
 
 
-def _step(trained: Timing, stamps: Stamps, cautions: list[str]) -> float | None:
+def _step(trained: Timing, stamps: Stamps, rescaled: bool, cautions: list[str]) -> float | None:
     """The training step, if it is in the unit of these times."""
     if trained.dated is None:
-        # Format 1 wrote a step of 1 for times that were text.
-        return None if stamps.text and trained.dt == 1 else trained.dt
+        # Format 1 wrote its step in the file's own numbers, and as 1 for times that were text.
+        return None if rescaled or (stamps.text and trained.dt == 1) else trained.dt
     if trained.dt is not None and trained.dated == (stamps.kind == NUMBERS):
         cautions.append(
             f"The table's times are {stamps.kind}, unlike those of the training rows, so only "

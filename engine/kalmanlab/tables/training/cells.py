@@ -50,8 +50,9 @@ def without_wild_cells(
             f"Column {quoted(names[k])} has {counted(len(rows), 'wild cell')}, far from all its "
             f"other values: {found} in {rows_in_words(rows)}. The fit takes such cells as missing."
         )
-        showing = [name for name, column in public.items() if may_cause(column, wild[:, k])]
-        if showing and names[k] in roles["private"]:
+        if names[k] not in roles["private"]:
+            continue
+        if showing := [name for name, column in public.items() if may_cause(column, wild[:, k])]:
             sentences[-1] += (
                 f" But they show in {listed(showing)}, so they may be real events, which the "
                 "release does not hide. To hide them, give a private column that is 1 in those "

@@ -11,6 +11,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
+from kalmanlab.tables.series import count_runs
 from kalmanlab.tables.training.idle import IF_FAULTY
 from kalmanlab.tables.training.stuck import share_explained
 from kalmanlab.tables.wild import CODE_SHARE, GAP, RESTING_SHARE
@@ -26,11 +27,12 @@ def zero_dropouts(tame: Array, names: tuple[Name, ...], roles: Roles) -> Mask:
     columns, guarded = dict(zip(names, tame.T, strict=True)), roles["private"] + roles["inputs"]
     found = np.zeros(tame.shape, bool)
     for k, (name, column) in enumerate(columns.items()):
-        cells = _far_cells(column) & (column == 0)
-        if name in guarded or not (cells.any() and _is_rare(cells, column) and _is_brief(cells)):
+        if name in guarded or not (zeros := column == 0).any():
             continue
-        links = (share_explained(columns[each], cells) for each in guarded)
-        found[:, k] = cells & (max(links) < _BY_CHANCE / len(column))
+        cells = zeros & _far_cells(column)
+        if cells.any() and _is_rare(cells, column) and _is_brief(cells):
+            links = (share_explained(columns[each], cells) for each in guarded)
+            found[:, k] = cells & (max(links) < _BY_CHANCE / len(column))
     return found
 
 
@@ -62,4 +64,4 @@ def _is_rare(cells: Mask, column: Array) -> bool:
 
 
 def _is_brief(cells: Mask) -> bool:
-    return bool(cells.sum() <= _BRIEF * np.count_nonzero(np.diff(cells, prepend=False) & cells))
+    return bool(cells.sum() <= _BRIEF * count_runs(cells))

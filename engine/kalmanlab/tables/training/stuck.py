@@ -10,6 +10,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting_cells
+from kalmanlab.tables.series import count_runs
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
 _SHARP = 1e-4  # and the least, at the edge of a dropout
@@ -151,4 +152,4 @@ def _surely_at_rest(x: Array) -> Mask:
 
 
 def _is_usual(at_rest: Mask) -> bool:
-    return bool(at_rest.all() or np.sum(np.diff(at_rest.astype(int), prepend=0) > 0) > _MOST_FAULTS)
+    return bool(at_rest.all() or count_runs(at_rest) > _MOST_FAULTS)
