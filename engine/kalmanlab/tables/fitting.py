@@ -37,6 +37,7 @@ from kalmanlab.tables.training.far_levels import on_far_levels
 from kalmanlab.tables.training.holes import filled_in, is_logged, timeline
 from kalmanlab.tables.training.idle import idle_rows, without_stuck_cells
 from kalmanlab.tables.training.selection import forward_selection
+from kalmanlab.tables.training.silence import on_telling_outages, require_varying_secrets
 from kalmanlab.tables.training.times import name_telling_spacing, training_times
 from kalmanlab.tables.wall_clock import clock_features, table_seconds
 from kalmanlab.tables.wild import wild_cells
@@ -142,9 +143,11 @@ def fit_table(
     name_telling_spacing(table, timing.column, roles["private"], secrets, notes)
     cells = usable_cells(tame, names, roles, axis, notes)
     far = [*on_far_levels(np.where(idle[:, None], np.nan, cells.values), names, roles)]
-    doubts.warn(far)
-    notes += far
+    silences = [*on_telling_outages(tame, names, roles)]
+    doubts.warn(far + silences)
+    notes += far + silences
     used = rows_of(cells.pairs)
+    require_varying_secrets(tame, used, names, roles)
     center, scale = _levels(cells.values[used], names, roles, notes)
     z, u = np.hsplit((cells.values - center) / scale, [width])
     _require_separable(z[used], columns, roles)

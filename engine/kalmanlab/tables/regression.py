@@ -37,6 +37,13 @@ def explained(features: Array, targets: Array) -> Array:
     return np.asarray(1 - residuals(features, targets).var(axis=0) / (targets.var(axis=0) + 1e-12))
 
 
+def rising_curve(known: Array, target: Array, unknown: Array) -> Array:
+    """Isotonic regression. On a line's guesses, it learns how high one must be to mean an event."""
+    from sklearn.isotonic import IsotonicRegression
+
+    return np.asarray(IsotonicRegression(out_of_bounds="clip").fit(known, target).predict(unknown))
+
+
 def time_folds(rows: int) -> Mask:
     """Three sets of rows to leave out in turn, as (3, rows): each is every third of twelve blocks.
 

@@ -7,6 +7,9 @@ from kalmanlab.tables.series import z_scores
 
 CORRELATION_TIMES_PER_SAMPLE = 5  # the ratio in a first-order process
 _GAUSSIAN_KURTOSIS = 3
+_RARE = 3  # times that, as of a switch that is on in a tenth of the rows
+TELLING = 0.2  # of a secret's variance: what the usual `hide` allows
+_BY_CHANCE = 4  # over its independent samples
 
 
 def correlation_time(series: Array) -> int:
@@ -20,5 +23,18 @@ def correlation_time(series: Array) -> int:
 
 def independent_samples(series: Array) -> float:
     """A few rare events are a few samples, however many quiet rows lie between them."""
-    rarity = max(np.mean(z_scores(series) ** 4) / _GAUSSIAN_KURTOSIS, 1)
-    return float(len(series) / (CORRELATION_TIMES_PER_SAMPLE * correlation_time(series) * rarity))
+    rows_per_sample = CORRELATION_TIMES_PER_SAMPLE * correlation_time(series) * _rarity(series)
+    return len(series) / rows_per_sample
+
+
+def has_rare_events(series: Array) -> bool:
+    return _rarity(series) > _RARE
+
+
+def telling_share(secret: Array) -> float:
+    """The share of its variance above which a link to it matters, and is no chance."""
+    return TELLING + _BY_CHANCE / independent_samples(secret)
+
+
+def _rarity(series: Array) -> float:
+    return max(float(np.mean(z_scores(series) ** 4)) / _GAUSSIAN_KURTOSIS, 1)

@@ -30,6 +30,15 @@ def count_runs(rows: Mask) -> int:
     return int(np.count_nonzero(np.diff(rows, prepend=False) & rows))
 
 
+def share_explained(column: Array, rows: Mask) -> float:
+    """The share of a column's variance that goes with being among these rows or not."""
+    known = ~np.isnan(column)
+    if not known.any():
+        return 0.0
+    a, b = (each[known] - each[known].mean() for each in (rows, column))
+    return float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1))
+
+
 def widening_edges(single: int, reach: int) -> Rows:
     """Edges of windows from 0 to `reach`: `single` of one step, then each half as far again."""
     edges = list(range(min(single, reach) + 1))

@@ -13,7 +13,7 @@ from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.tables.bridges import rows_since
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.regression import explained
-from kalmanlab.tables.samples import independent_samples
+from kalmanlab.tables.samples import TELLING, telling_share
 from kalmanlab.tables.series import centred_means, forward_filled, subsampled, z_scores
 from kalmanlab.tables.stamps import index_dates, read_stamps
 from kalmanlab.words import quoted
@@ -21,10 +21,8 @@ from kalmanlab.words import quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-_TELLING = 0.2  # of the variance of a secret, or of its changes
 _NEAR = (0, 1, 4, 16)  # rows each way
 _GAP = 4  # usual steps
-_BY_CHANCE = 4  # over the secret's independent samples
 _FEWEST_CHANGES = 5
 _MOST_ROWS = 20_000
 _EARLY, _JITTERS = 0.02, 5  # a row is early by this share of a step, and so many usual deviations
@@ -59,7 +57,7 @@ def spacing_tells(steps: Array, secret: Array) -> bool:
     rectified = np.column_stack([steps, np.abs(steps)])
     near = centred_means(rectified, rows, _NEAR).reshape(len(rows), -1)
     known = z_scores(secret[rows])
-    if explained(near, known) > _TELLING + _BY_CHANCE / independent_samples(known):
+    if explained(near, known) > telling_share(known):
         return True
     held, extra = forward_filled(secret[:, None])[:, 0], _extra_rows(steps)
     changes = np.diff(held, prepend=held[0]) != 0
@@ -67,7 +65,7 @@ def spacing_tells(steps: Array, secret: Array) -> bool:
     # Where a column changes in most rows, any row marks a change.
     if marked < _FEWEST_CHANGES or changes.mean() > 0.5:
         return False
-    return bool(np.corrcoef(changes, extra)[0, 1] ** 2 > _TELLING)
+    return bool(np.corrcoef(changes, extra)[0, 1] ** 2 > TELLING)
 
 
 def on_spacing(name: Name) -> str:

@@ -38,6 +38,11 @@ def wild_cells(values: Array) -> Mask:
     return wild | (values < levels[low]) | (values > levels[high])
 
 
+def error_codes(values: Array) -> Mask:
+    """The values that loggers write for "no value". Only a wild one is surely meant so."""
+    return np.isin(np.abs(values), _KNOWN_CODES) | (np.abs(values) > _ABSURD)
+
+
 def _tame_span(levels: Array, counts: np.ndarray) -> tuple[int, int]:
     """The first and last tame level. Both ends are cut at once, as either could hide the other."""
     total, last = counts.sum(), len(levels) - 1
@@ -71,7 +76,7 @@ def _cuts(levels: Array, counts: np.ndarray, few: float) -> list[tuple[int, int,
     rare = np.cumsum(np.where(counts > few, 0, counts))[:-1]
     middle = levels[np.searchsorted(cells, counts.sum() / 2)]
     wide = np.diff(levels) > GAP * np.abs(middle - levels[1:])
-    unknown = np.cumsum(np.where(np.isin(np.abs(levels), _KNOWN_CODES), 0, counts))[:-1]
+    unknown = np.cumsum(np.where(error_codes(levels), 0, counts))[:-1]
     codes = (common <= _MOST_CODES) & (unknown <= max(few, CODE_SHARE * counts.sum()))
     places = np.flatnonzero(wide & (rare <= few) & codes)
     return [(0, 0, False), *((k + 1, cells[k], cells[k] > few) for k in places.tolist())]

@@ -35,7 +35,7 @@ def rivals_of(public, secret, *, leak, accuracy, dated=True):
     comparison = RivalComparison(
         truth,
         np.split(300.0 * np.arange(len(public)), 2) if dated else None,
-        lambda seen, trees: np.corrcoef(np.vstack(seen)[:, 0], secret)[0, 1] ** 2,
+        lambda seen, *_: np.corrcoef(np.vstack(seen)[:, 0], secret)[0, 1] ** 2,
         lambda guess: {
             k: Errors.of(guess[:, k], np.nanmean(truth[0][:, k]), truth[1][:, k])
             for k in range(public.shape[1])

@@ -64,9 +64,9 @@ def test_a_secrets_brief_events_are_hidden():
 
 
 @pytest.mark.parametrize("is_real", [True, False])
-def test_a_secrets_wild_cells_that_show_in_a_public_column_are_said_to_stay_unhidden(is_real):
+def test_too_few_events_to_tell_from_faults_are_said_to_stay_unhidden(is_real):
     rng = np.random.default_rng(0)
-    kettle = in_runs(60, 2, rng)
+    kettle = in_runs(2, 60, rng)
     q = np.where(kettle, 2000, rng.uniform(0, 50, ROWS))
     y = 2000 * kettle * is_real + 300 * wander(rng, ROWS, 10)
     _, (sentence,) = without_wild_cells(np.column_stack([y, q]), NAMES, ROLES)

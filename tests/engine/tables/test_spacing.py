@@ -62,3 +62,11 @@ def test_the_fit_warns_and_the_audit_fails_until_the_log_is_resampled(logger):
             assert any(each.startswith(WARNING) for each in words) == tells
         assert (audit.worst > 0.7, audit.told_by_spacing) == (tells, ("occupancy",) * tells)
         assert not (tells and "Tighten" in str(audit))
+
+
+def test_means_do_not_carry_the_spacing_but_noisy_rows_do():
+    log = with_a_row_at_each_change(kl.example_table(days=12), np.random.default_rng(0))
+    earlier, later = log[: len(log) // 2], log[len(log) // 2 :]
+    audit = kl.audit_table(kl.protect_table(earlier, **ROLES), earlier, later, draws=1, seed=0)
+    leaks = {rival.name: rival.leak for rival in audit.rivals}
+    assert leaks["daily means"] < audit.worst / 2 < audit.worst <= leaks["white noise"]

@@ -13,7 +13,7 @@ from kalmanlab.progress import Progress, report, stage
 from kalmanlab.tables.audit.evidence import Evidence, prepared
 from kalmanlab.tables.audit.figures import Attack, Errors
 from kalmanlab.tables.audit.secret import Secret
-from kalmanlab.tables.features.delays import delayed_features, find_delays
+from kalmanlab.tables.features.delays import delayed_features, event_features, find_delays
 from kalmanlab.tables.features.textures import (
     envelope_delays,
     envelope_features,
@@ -22,8 +22,13 @@ from kalmanlab.tables.features.textures import (
     skew_features,
     spectrogram_features,
 )
-from kalmanlab.tables.features.windows import linear_features, rectified_features, shape_features
-from kalmanlab.tables.regression import most_correlated
+from kalmanlab.tables.features.windows import (
+    linear_features,
+    rectified_features,
+    roughness_features,
+    shape_features,
+)
+from kalmanlab.tables.regression import most_correlated, rising_curve
 from kalmanlab.tables.series import subsampled, window_means
 from kalmanlab.tables.trees import boosted_trees
 from kalmanlab.words import listed
@@ -76,8 +81,10 @@ def attack(
     attacks = []
     for k, (form, series, how) in enumerate(tries):
         part = stage(progress, k / len(tries), (k + 1) / len(tries))
-        result = _attack(form, series, clock, trees, part)
-        attacks.append(replace(result, attacker=result.attacker + how))
+        found = [_attack(form, series, clock, trees, part)]
+        if form.in_full is not None and trees and clock is None:
+            found += _detections(form.in_full, series, partial(report, part, 1.0))
+        attacks += [replace(each, attacker=each.attacker + how) for each in found]
     return max(attacks, key=lambda each: each.best)
 
 
@@ -124,6 +131,33 @@ def _attack(
                 ),
             ]
     return _scored(secret, linear, nonlinear)
+
+
+def _detections(
+    secret: Secret, seen: Sequence[Array], tick: Callable[[], None]
+) -> Iterator[Attack]:
+    """Rare events can stand far above the noise, and yet be too few for a line or for trees."""
+    series = prepared(secret, seen, _MOST_CHANNELS_WITH_LAGS)
+    if not series[0].size:
+        return
+    plain, roughness = (
+        np.vstack([*map(view, series, secret.rows_by_block)])
+        for view in (event_features, roughness_features)
+    )
+
+    def learn(features: Array, known: Mask, hidden: Mask) -> Array:
+        line = _ridge(secret, tick, features, known, np.ones_like(known), _SLIGHT)[:, 0]
+        curved = rising_curve(line[known], secret.values[known], line[hidden])
+        return np.column_stack([line[hidden], curved])
+
+    def named(name: str, *guesses: Array) -> list[_Guess]:
+        return [_Guess(f"{name}, {secret.labels}", each, secret.means()) for each in guesses]
+
+    (line, one), (_, other) = (
+        secret.guesses(partial(learn, each)).T for each in (plain, np.hstack([plain, roughness]))
+    )
+    detectors = named("a detector of rare events", one, other, (one + other) / 2)
+    yield _scored(secret, named("ridge regression on every row", line), detectors)
 
 
 def clock_alone(secret: Secret, clock: Array | None, progress: Progress | None) -> float | None:

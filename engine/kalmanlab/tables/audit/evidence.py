@@ -58,7 +58,7 @@ class Evidence:
         return views
 
 
-def prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
+def prepared(secret: Secret, seen: Sequence[Array], most: int = _MOST_CHANNELS) -> list[Array]:
     """The channels standardised and filled. A missing or wild cell is evidence of its own."""
     series = np.vstack(seen)
     if not series.size:
@@ -66,13 +66,13 @@ def prepared(secret: Secret, seen: Sequence[Array]) -> list[Array]:
     missing, series = np.isnan(series), _without_wild(series)
     flags = np.hstack([missing, np.isnan(series) & ~missing])
     series = _standardised(np.hstack([series, flags[:, flags.any(axis=0)]]))
-    return [*map(forward_filled, _split(series[:, _strongest(series, secret)], secret))]
+    return [*map(forward_filled, _split(series[:, _strongest(series, secret, most)], secret))]
 
 
-def _strongest(series: Array, secret: Secret) -> Rows:
+def _strongest(series: Array, secret: Secret, most: int = _MOST_CHANNELS) -> Rows:
     """The standardised channels that are most correlated with the secret, in their own order."""
     strength = np.abs((secret.values - secret.values.mean()) @ np.nan_to_num(series[secret.rows]))
-    return np.sort(np.argsort(-strength)[:_MOST_CHANNELS])
+    return np.sort(np.argsort(-strength)[:most])
 
 
 def _without_wild(series: Array) -> Array:

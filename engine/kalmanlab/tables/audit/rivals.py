@@ -35,13 +35,13 @@ _DELTA = 1e-6  # well below one in the number of rows that an audit reads
 class RivalComparison:
     """The true public columns of both blocks, and the audit's own measures to score a rival by.
 
-    `leak(published, trees)` is the highest R² of an attack, and `errors(estimate)` scores the
-    held-out block.
+    `leak(published, trees, timed)` is the highest R² of an attack, and `errors(estimate)` scores
+    the held-out block. Means are not `timed`: they do not show when each row came.
     """
 
     truth: Blocks
     seconds: Blocks | None
-    leak: Callable[[Blocks, bool], float]
+    leak: Callable[[Blocks, bool, bool], float]
     errors: Callable[[Array], dict[Name, Errors]]
 
     def rivals(
@@ -64,10 +64,11 @@ class RivalComparison:
     ) -> Iterator[Rival]:
         """Hourly means as they are, and with noise if they leak too much without."""
         name, periods, means = self._means("hourly means")
-        yield (plain := Rival(name, _LATE, self.leak(means, True), allowed, self.errors(means[1])))
+        plain = Rival(name, _LATE, self.leak(means, True, False), allowed, self.errors(means[1]))
+        yield plain
         if not plain.reaches:
             draws = [rng.standard_normal((p.max() + 1, len(self._mean)))[p] for p in periods]
-            yield self._noisy(f"{name} with noise", means, allowed, draws, progress)[0]
+            yield self._noisy(f"{name} with noise", means, allowed, draws, progress, False)[0]
         report(progress, 1.0)
 
     def _daily(self, allowed: float) -> Rival:
@@ -78,7 +79,7 @@ class RivalComparison:
         # A step at each midnight would tell the time, which the policy's attackers are not told.
         for _ in range(3):
             seen = [uniform_filter1d(block, half_a_day, axis=0, mode="nearest") for block in seen]
-        return Rival(name, _LATE, self.leak(seen, True), allowed, self.errors(means[1]))
+        return Rival(name, _LATE, self.leak(seen, True, False), allowed, self.errors(means[1]))
 
     def _means(self, name: str) -> tuple[str, list[Rows], Blocks]:
         """Their name, each row's period counted from 0, and its period's mean."""
@@ -118,7 +119,13 @@ class RivalComparison:
         )
 
     def _noisy(
-        self, name: str, clean: Blocks, allowed: float, draws: Blocks, progress: Progress
+        self,
+        name: str,
+        clean: Blocks,
+        allowed: float,
+        draws: Blocks,
+        progress: Progress,
+        timed: bool = True,
     ) -> tuple[Rival, float]:
         """The rival with the least noise that reaches the allowed leak, and that noise."""
         tried = count()
@@ -130,7 +137,7 @@ class RivalComparison:
         @cache
         def leak(step: int, trees: bool) -> float:
             report(progress, 1 - 0.85 ** next(tried))
-            return self.leak(published(step), trees)
+            return self.leak(published(step), trees, timed)
 
         # Lines are quick, and once there is noise they are nearly always the best attack.
         step = _first(lambda k: leak(k, False) <= allowed, 0)

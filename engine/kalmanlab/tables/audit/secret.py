@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.samples import has_rare_events
 from kalmanlab.tables.series import subsampled
 from kalmanlab.tables.tails import percentiles, unlike_its_ranks
 
@@ -25,7 +26,8 @@ class Secret:
     """The true `values` at some `rows` of one or two blocks of these `sizes`, laid end to end.
 
     The `folds` guess each of the `scored` rows once. Rows that are not scored are always known.
-    `labels` says in words which are known.
+    `labels` says in words which are known. If it has rare events, `in_full` is the same secret at
+    all its rows, since a sample would hold hardly any.
     """
 
     sizes: tuple[int, ...]
@@ -35,26 +37,38 @@ class Secret:
     folds: Folds
     labels: str
     unit: str
+    in_full: "Secret | None" = None
 
     @classmethod
     def in_later_block(cls, earlier: Array, later: Array, unit: str = "") -> "Secret":
         """The attacker has the earlier values, and also every other quarter of the later ones."""
-        first, second = _usable(earlier), _usable(later)
-        rows = np.concatenate([first, len(earlier) + second])
-        values, scored = np.concatenate([earlier, later])[rows], rows >= len(earlier)
-        fold = np.concatenate([np.full(len(first), -1), _dealt(second, _LATER_FOLDS)])
-        halves = [(fold != k, fold == k) for k in np.unique(_LATER_FOLDS)]
         labels = "given the earlier true values and half of the later ones"
-        return cls((len(earlier), len(later)), rows, values, scored, halves, labels, unit)
+
+        def at_most(count: int) -> Secret:
+            first, second = _usable(earlier, count), _usable(later, count)
+            rows = np.concatenate([first, len(earlier) + second])
+            values, scored = np.concatenate([earlier, later])[rows], rows >= len(earlier)
+            fold = np.concatenate([np.full(len(first), -1), _dealt(second, _LATER_FOLDS)])
+            halves = [(fold != k, fold == k) for k in np.unique(_LATER_FOLDS)]
+            return cls((len(earlier), len(later)), rows, values, scored, halves, labels, unit)
+
+        return at_most(_MOST_ROWS)._beside(at_most(len(earlier) + len(later)))
 
     @classmethod
     def in_one_series(cls, truth: Array, unit: str = "") -> "Secret":
         """The attacker has the values of six ninths of the series, and guesses the other three."""
-        rows = _usable(truth, 2 * _MOST_ROWS)
-        fold, scored = _dealt(rows, _SERIES_FOLDS), np.ones(len(rows), bool)
-        thirds = [(fold != k, fold == k) for k in np.unique(fold)]
         labels = "given two thirds of the true values"
-        return cls((len(truth),), rows, truth[rows], scored, thirds, labels, unit)
+
+        def at_most(count: int) -> Secret:
+            rows = _usable(truth, count)
+            fold, scored = _dealt(rows, _SERIES_FOLDS), np.ones(len(rows), bool)
+            thirds = [(fold != k, fold == k) for k in np.unique(fold)]
+            return cls((len(truth),), rows, truth[rows], scored, thirds, labels, unit)
+
+        return at_most(2 * _MOST_ROWS)._beside(at_most(len(truth)))
+
+    def _beside(self, in_full: "Secret") -> "Secret":
+        return replace(self, in_full=in_full) if has_rare_events(in_full.values) else self
 
     def guesses(self, learn: Callable[[Mask, Mask], Array]) -> Array:
         """What `learn(known, hidden)` gives over the folds, in the order of the scored rows."""
@@ -79,7 +93,9 @@ class Secret:
         """The same secret as percentiles, if a few far values could swamp its own R²."""
         if not unlike_its_ranks(self.values):
             return None
-        return replace(self, values=percentiles(self.values), unit="percentile points")
+        return replace(
+            self, values=percentiles(self.values), unit="percentile points", in_full=None
+        )
 
     @property
     def is_learnable(self) -> bool:
@@ -92,7 +108,7 @@ class Secret:
         return bool(np.ptp(self.values[self.scored]) > 0)
 
 
-def _usable(truth: Array, most: int = _MOST_ROWS) -> Rows:
+def _usable(truth: Array, most: int) -> Rows:
     return subsampled(np.flatnonzero(~np.isnan(truth)), most)
 
 

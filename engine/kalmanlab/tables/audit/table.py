@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
+from kalmanlab.tables.events import real_events
 from kalmanlab.tables.policy import Policy
 from kalmanlab.tables.publishing.faults import UNREAD
 from kalmanlab.tables.spacing import spacing, spacing_channels, spacing_tells
@@ -148,12 +150,7 @@ class Auditor:
         }
         self._inputs, self._sensors = self._read(policy.inputs), self._read(policy.sensors)
         self._notes: list[str] = []
-        self._public, private = (
-            true_values(
-                dict(zip(self._blocks, self._read(n), strict=True)), n, _FEWEST_ROWS, self._notes
-            )
-            for n in (policy.public, policy.private)
-        )
+        self._public, private = self._true_values()
         self._secrets = {
             name: Secret.in_later_block(private[0][:, k], private[1][:, k], self._units[name])
             for k, name in enumerate(policy.private)
@@ -176,9 +173,8 @@ class Auditor:
             for k, name in enumerate(policy.private)
             if any(map(spacing_tells, self._spacing, (block[:, k] for block in private)))
         )
-        self._spacing_alone: dict[Name, Attack] = {}
         self._trials: dict[Policy, _Trial] = {}
-        self._inputs_alone: dict[Name, Attack] = {}
+        self._side_attacks: dict[tuple[Name, str], Attack] = {}
         self._known_baseline: _Baseline | None = None
 
     def measure(
@@ -208,7 +204,7 @@ class Auditor:
                 public_alone=public_alone[k],
                 varies=secret.varies,
                 draws=tuple(leaks[:, k].tolist()),
-                inputs_alone=self._inputs_alone.get(name),
+                inputs_alone=self._side_attacks.get((name, _ON_INPUTS)),
             )
         report(own, 1.0)
         public = {
@@ -240,12 +236,22 @@ class Auditor:
             nonlocal done
             report(progress, done := share)
 
-        def leak_of(seen: Blocks, trees: bool) -> float:
+        def leak_of(seen: Blocks, trees: bool, timed: bool) -> float:
             # The comparison moves the bar, and an attack only gives the chance to cancel.
-            return max(each.best for each in self._attacks(seen, lambda _: advance(done), trees))
+            attacks = self._attacks(seen, lambda _: advance(done), trees, timed)
+            return max(each.best for each in attacks)
 
         comparison = RivalComparison(self._public, self._seconds, leak_of, self._errors)
         return comparison.rivals(leak, accuracy, generator(self._seed + 1), advance)
+
+    def _true_values(self) -> tuple[Blocks, Blocks]:
+        """Of the public and the private columns."""
+        names, count = self._policy.public + self._policy.private, len(self._policy.public)
+        blocks = dict(zip(self._blocks, self._read(names), strict=True))
+        public = np.arange(len(names)) < count
+        events = partial(real_events, private=~public, public=public)
+        truth = true_values(blocks, names, events, _FEWEST_ROWS, self._notes)
+        return [block[:, public] for block in truth], [block[:, ~public] for block in truth]
 
     def _baseline(self, progress: Progress) -> _Baseline:
         if self._known_baseline is None:
@@ -291,23 +297,31 @@ class Auditor:
     def _read(self, names: tuple[Name, ...]) -> Blocks:
         return [numbers(rows, names, argument) for argument, rows in self._blocks.items()]
 
-    def _attacks(self, seen: Blocks, progress: Progress | None, trees: bool = True) -> list[Attack]:
-        """One attack on each private column, by someone who sees these and the inputs."""
+    def _attacks(
+        self, seen: Blocks, progress: Progress | None, trees: bool = True, timed: bool = True
+    ) -> list[Attack]:
+        """One attack on each private column, by someone who sees these and the inputs.
+
+        If `timed`, they also see when each row came.
+        """
         evidence, attacks = Evidence(seen, self._inputs, self._clock), []
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(progress, k)
-            if self._policy.inputs and name not in self._inputs_alone:
-                found = attack(secret, self._inputs, progress=stage(part, 0, 0))
-                self._inputs_alone[name] = replace(found, attacker=found.attacker + _ON_INPUTS)
-            both = attack(secret, evidence, trees=trees, progress=part)
-            if name in self._told_by_spacing and name not in self._spacing_alone:
-                channels = [*map(spacing_channels, self._spacing)]
-                found = attack(secret, channels, progress=stage(part, 1, 1))
-                self._spacing_alone[name] = replace(found, attacker=found.attacker + _ON_SPACING)
             # Whoever has the inputs or the times may ignore the rest.
-            alone = (each.get(name, both) for each in (self._inputs_alone, self._spacing_alone))
-            attacks.append(max(both, *alone, key=_r2))
+            sides = [_ON_INPUTS] * bool(self._policy.inputs)
+            sides += [_ON_SPACING] * (timed and name in self._told_by_spacing)
+            alone = [self._side_attack(name, side, stage(part, 0, 0)) for side in sides]
+            both = attack(secret, evidence, trees=trees, progress=part)
+            attacks.append(max([both, *alone], key=_r2))
         return attacks
+
+    def _side_attack(self, name: Name, side: str, progress: Progress) -> Attack:
+        """On the inputs or the spacing alone, which no design changes."""
+        if (name, side) not in self._side_attacks:
+            seen = self._inputs if side == _ON_INPUTS else [*map(spacing_channels, self._spacing)]
+            found = attack(self._secrets[name], seen, progress=progress)
+            self._side_attacks[name, side] = replace(found, attacker=found.attacker + side)
+        return self._side_attacks[name, side]
 
     def _share(self, progress: Progress | None, k: int) -> Progress:
         """The part of a job that goes to private column k."""

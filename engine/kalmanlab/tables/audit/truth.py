@@ -1,11 +1,11 @@
 """The true values that an audit scores against, and their units."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from kalmanlab.checks import Array, Name
+from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.errors import InputError
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.bridges import with_states_held
@@ -17,11 +17,19 @@ _UNIT_IN_NAME = re.compile(r"[(\[]([^()\[\]]{1,12})[)\]]\s*$")
 
 
 def true_values(
-    blocks: dict[str, Array], names: tuple[Name, ...], fewest: int, notes: list[str]
+    blocks: dict[str, Array],
+    names: tuple[Name, ...],
+    events: Callable[[Array, Mask], Mask],
+    fewest: int,
+    notes: list[str],
 ) -> list[Array]:
-    """Each argument's values without the wild ones: a single one would drown every other error."""
+    """Each argument's values without the wild ones: a single one would drown every other error.
+
+    `events(values, wild)` marks those that are real, and stay.
+    """
     values = np.vstack(list(blocks.values()))
     wild = wild_cells(values)
+    wild &= ~events(values, wild)
     for name, column, bad in zip(names, values.T, wild.T, strict=True):
         if bad.any():
             notes.append(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kalmanlab.checks import Array, Mask
-from kalmanlab.tables.regression import SLIGHT_PENALTY, least_squares, most_correlated
+from kalmanlab.tables.regression import SLIGHT_PENALTY, least_squares, most_correlated, rising_curve
 
 Features = NDArray[Any]  # as numbers or as bins
 Tick = Callable[[], None]
@@ -53,6 +53,18 @@ def line(X: Features, Q: Array, folds: Mask, tick: Tick, penalty: float = SLIGHT
 
 def ridge(X: Features, Q: Array, folds: Mask, tick: Tick) -> Array:
     return line(X, Q, folds, tick, _FIRM_PENALTY)
+
+
+def detector(X: Features, Q: Array, folds: Mask, tick: Tick, roughness: Array) -> Array:
+    """The mean of two lines' guesses, each through a `rising_curve`.
+
+    One also reads the `roughness`, which finds the edges of a long event, but blurs a brief one.
+    """
+    guess = np.zeros(Q.shape)
+    for features in (X, np.hstack([X, roughness])):
+        for k, scores in enumerate(line(features, Q, folds, tick).T):
+            guess[:, [k]] += _one_by_one(rising_curve, scores, Q[:, [k]], folds, tick) / 2
+    return guess
 
 
 def sparse_line(X: Features, Q: Array, folds: Mask, tick: Tick) -> Array:

@@ -16,12 +16,14 @@ from kalmanlab.tables.design.learners import (
     Features,
     Learner,
     cross_validated,
+    detector,
     line,
     ridge,
     sparse_line,
     trees,
 )
 from kalmanlab.tables.design.linear_attack import LinearAttack
+from kalmanlab.tables.features.delays import event_features
 from kalmanlab.tables.features.textures import (
     envelope_features,
     gain_features,
@@ -38,11 +40,14 @@ from kalmanlab.tables.features.windows import (
 )
 from kalmanlab.tables.masking import frequency_response
 from kalmanlab.tables.regression import time_folds
+from kalmanlab.tables.samples import has_rare_events
 
 View = Callable[[Array, Rows], Array]  # a series' features at some rows
 
 FAINT = 0.05  # a score that chance often reaches
 _NONLINEAR_ROWS = 4000
+# Rare events are sought in so many rows of all the draws, and in no more values than so many.
+_FEWEST_DETECTED, _MOST_DETECTED = 20_000, 100_000
 # The shorter the log, the more its slow noise can resemble the secret by luck, so the more draws.
 _VALUES_DRAWN, _FEWEST_PAIRS, _MOST_PAIRS = 80_000, 2, 16
 _DRAWS_FOR_QUICK_SWINGS = 4  # which are slow to read, and hold little luck
@@ -51,7 +56,7 @@ _DRAWS_FOR_QUICK_SWINGS = 4  # which are slow to read, and hold little luck
 class NonlinearScores(NamedTuple):
     """The squared correlation of each private column with guesses from other blocks."""
 
-    values: Array  # by trees, or by a line on the rectified series
+    values: Array  # by trees, a line on the rectified series, or a detector of rare events
     texture: Array  # by lines: among many features, trees miss a faint signal
     envelope: Array
 
@@ -77,11 +82,12 @@ class Trials:
         scored: Rows | None = None,
         envelope_delays: Sequence[int] = (),
     ) -> None:
-        self._envelope_delays = envelope_delays
+        self._delays, self._envelope_delays = delays, envelope_delays
         self._drives = drives
         self._private = private
         self._time_constants = time_constants
         self._scored = np.arange(len(private)) if scored is None else scored
+        self._rare = np.array([*map(has_rare_events, private[self._scored].T)])
         self.linear = LinearAttack(private, time_constants, delays, self._scored).scores
 
     def nonlinear(
@@ -104,8 +110,9 @@ class Trials:
             textures += starmap(scores, _textures(releases, late, late_loudness, drives))
         shapes = [binned(read(view)) for view in (linear_features, shape_features)]
         by_trees = scores(trees, np.hstack([*shapes, loudness]))
+        by_size = scores(ridge, read(rectified_features))
         return NonlinearScores(
-            values=np.maximum(by_trees, scores(ridge, read(rectified_features))),
+            values=np.max([by_trees, by_size, self._detected(releases, tick)], axis=0),
             texture=np.max(textures, axis=0),
             envelope=scores(ridge, read(envelope_features)),
         )
@@ -114,6 +121,22 @@ class Trials:
         """That one of the `nonlinear` scores, in a tenth of their time."""
         releases, rows, scores = self._examination(signal, N, tick)
         return scores(ridge, _interleaved(rows, releases, envelope_features))
+
+    def _detected(self, releases: list[Array], tick: Callable[[], None]) -> Array:
+        """Rare events can stand far above the noise while a line explains little of them.
+
+        Trees cannot single out so few rows, and a sample would hold hardly any.
+        """
+        found, count = np.zeros(len(self._rare)), len(self._scored)
+        if self._rare.any():
+            size = min(max(count, _FEWEST_DETECTED), _MOST_DETECTED // releases[0].shape[1])
+            picks = np.arange(size) * count // size
+            rows, folds = self._scored[picks], time_folds(count)[:, picks]
+            X = _interleaved(rows, releases, partial(event_features, delays=self._delays))
+            learner = partial(detector, roughness=_interleaved(rows, releases, roughness_features))
+            Q = self._private[rows][:, self._rare]
+            found[self._rare] = cross_validated(learner, X, Q, folds, tick)
+        return found
 
     def _examination(
         self, signal: Array, N: Array, tick: Callable[[], None]

@@ -17,6 +17,7 @@ _MOST_DELAYS = 4
 _SIDE = np.array([1, 2, 3, 5, 8, 14, 24, 41, 70])
 _AROUND = np.concatenate([1 - _SIDE[::-1], _SIDE])
 FARTHEST = REACH + int(_SIDE[-1])  # rows that `delayed_features` sees each way
+_SINGLE_ROWS = 12  # each way
 _WHITENING_LAGS = 4
 _FALSE_ALARMS = 0.01  # the chance that noise has a peak worth trying, at any delay
 _LEAST_GAIN = 0.01  # as a share of the secret's variance
@@ -28,6 +29,12 @@ def delayed_features(series: Array, rows: Rows, delays: Sequence[int]) -> Array:
     """`linear_features`, and narrow windows again about each of the delays."""
     around = [window_means(series, rows, delay + _AROUND) for delay in delays]
     return np.hstack([linear_features(series, rows), *(x.reshape(len(rows), -1) for x in around)])
+
+
+def event_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> Array:
+    """`delayed_features`, and the single rows nearby, in which a brief event shows."""
+    near = window_means(series, rows, np.arange(-_SINGLE_ROWS, _SINGLE_ROWS + 2))
+    return np.hstack([delayed_features(series, rows, delays), near.reshape(len(rows), -1)])
 
 
 def find_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:

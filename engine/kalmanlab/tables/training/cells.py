@@ -15,6 +15,7 @@ from kalmanlab.tables.bridges import (
     learn_bridges,
     with_states_held,
 )
+from kalmanlab.tables.events import real_events
 from kalmanlab.tables.gaussian.model import rows_of
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
@@ -39,17 +40,22 @@ def without_wild_cells(
     values: Array, names: tuple[Name, ...], roles: Roles
 ) -> tuple[Array, list[str]]:
     """The values with NaN for each wild cell, and a sentence for each column that had any."""
-    wild, sentences = wild_cells(values), []
+    wild = wild_cells(values)
+    private, shown = (np.array([name in roles[r] for name in names]) for r in ("private", "public"))
+    real = real_events(values, wild, private, shown)
+    wild &= ~real
     wild |= zero_dropouts(np.where(wild, np.nan, values), names, roles)
     tame = np.where(wild, np.nan, values)
     public = {quoted(name): tame[:, names.index(name)] for name in roles["public"]}
+    sentences = [
+        f"{_on_far_cells(names[k], values[:, k], real[:, k], 'cell')} They go with a "
+        f"{'public' if private[k] else 'private'} column, so the fit takes them as real events. "
+        "If they were faults, empty those cells."
+        for k in np.flatnonzero(real.any(axis=0))
+    ]
     for k in np.flatnonzero(wild.any(axis=0)):
-        rows = np.flatnonzero(wild[:, k])
-        found = listed([f"{value:g}" for value in np.unique(values[rows, k])])
-        sentences.append(
-            f"Column {quoted(names[k])} has {counted(len(rows), 'wild cell')}, far from all its "
-            f"other values: {found} in {rows_in_words(rows)}. The fit takes such cells as missing."
-        )
+        found = _on_far_cells(names[k], values[:, k], wild[:, k], "wild cell")
+        sentences.append(f"{found} The fit takes such cells as missing.")
         if names[k] not in roles["private"]:
             continue
         if showing := [name for name, column in public.items() if may_cause(column, wild[:, k])]:
@@ -92,6 +98,15 @@ def unmeasurable_sensors(
         for name in found
     ]
     return np.array([name in found for name in roles["sensors"]])
+
+
+def _on_far_cells(name: Name, column: Array, cells: Mask, noun: str) -> str:
+    rows = np.flatnonzero(cells)
+    found = listed([f"{value:g}" for value in np.unique(column[rows])])
+    return (
+        f"Column {quoted(name)} has {counted(len(rows), noun)}, far from all its other values: "
+        f"{found} in {rows_in_words(rows)}."
+    )
 
 
 def _on_empty_cells(

@@ -11,9 +11,8 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Name
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
-from kalmanlab.tables.series import count_runs
+from kalmanlab.tables.series import count_runs, share_explained
 from kalmanlab.tables.training.idle import IF_FAULTY
-from kalmanlab.tables.training.stuck import share_explained
 from kalmanlab.tables.wild import CODE_SHARE, GAP, RESTING_SHARE
 from kalmanlab.words import quoted
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting_cells
-from kalmanlab.tables.series import count_runs
+from kalmanlab.tables.series import count_runs, share_explained
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
 _SHARP = 1e-4  # and the least, at the edge of a dropout
@@ -60,15 +60,6 @@ def is_routine(idle: Mask, columns: Array) -> bool:
 def may_cause(column: Array, stuck: Mask) -> bool:
     """Whether these cells go with a column so well that they may be its doing, and no fault."""
     return share_explained(column, stuck) > _CHANCE_LIKENESS
-
-
-def share_explained(column: Array, rows: Mask) -> float:
-    """The share of a column's variance that goes with being among these rows or not."""
-    known = ~np.isnan(column)
-    if not known.any():
-        return 0.0
-    a, b = (each[known] - each[known].mean() for each in (rows, column))
-    return float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1))
 
 
 def _can_stick(x: Array) -> bool:
