@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kalmanlab import doubts
 from kalmanlab.errors import InputError
 from kalmanlab.progress import Progress, report
 from kalmanlab.reading.ambiguity import AmbiguousFile
 from kalmanlab.reading.dates import ISO
-from kalmanlab.reading.layout import Layout
+from kalmanlab.reading.layout import LASTING_ROWS, Layout
 from kalmanlab.reading.lines import COMMENT, EMPTY, is_text, is_value, split_rows
 from kalmanlab.reading.numbers import MISSING, SPREADSHEET_ERROR
 from kalmanlab.reading.source import MAX_COLUMNS, Text, require_width
@@ -142,6 +143,8 @@ class Body:
         end = block.find("\n", len(trimmed))
         lines = (block[:end] if end >= 0 else block.rstrip("\x1a\0")).rsplit("\n", _FOOTER_LINES)
         footer: list[str] = []
+        if self._has_new_width(lines[1:]):
+            return "\n".join(lines)
         while len(lines) > 1:
             if not self._no_row.match("\n" + lines[-1]):
                 if self._ends_in_cell(lines) or not self._is_footer(lines[-1], last=not footer):
@@ -156,6 +159,29 @@ class Body:
         elif not finished and end < 0 and layout.full_length:
             self._notes.append("The last line has no line end, so its last cell may be cut short.")
         return "\n".join(lines)
+
+    def _has_new_width(self, lines: list[str]) -> bool:
+        """Warn if these last lines show a logger that changed its columns without a new header."""
+        layout, last = self._layout, lines[-LASTING_ROWS:]
+        if not layout.starts_full or any(map(_has_lone_quote, lines)):
+            return False
+        rows, own = split_rows(last, layout.separator), layout.columns
+        lengths = {row.length for row in rows}
+        if len(rows) < LASTING_ROWS or len(lengths) > 1:
+            return False
+        (length,) = lengths
+        # Totals or remarks below a table start with a word, and words beside it are no readings.
+        place = own.start if length < own.stop else own.stop
+        if not all(any(map(is_value, row.cells[place : place + 1])) for row in rows):
+            return False
+        doubt = (
+            f"The last rows have {counted(length - own.start, 'cell')}, but the table has "
+            f"{counted(len(own), 'column')}. If the logger has changed its columns, readings may "
+            "stand under the wrong names: start a new file with the right header."
+        )
+        doubts.warn([doubt])
+        self._notes.append(doubt)
+        return True
 
     def _ends_in_cell(self, lines: list[str]) -> bool:
         """Whether the last belongs to a quoted cell that opens above it."""

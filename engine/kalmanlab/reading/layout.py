@@ -21,6 +21,7 @@ from kalmanlab.reading.numbers import decimal_mark, readings
 from kalmanlab.reading.source import Text, require_width
 from kalmanlab.words import counted, listed, quoted
 
+LASTING_ROWS = 3  # of one length, which show how a logger writes. Fewer may be a mishap
 _HEAD_LINES = 1000
 _PLAIN = re.compile(r"-?\d+[.,]?\d*")  # a number that is quick to recognise
 _BLOCK_ROWS = 12  # no logger's header is taller, and the lines above are a preamble
@@ -38,6 +39,7 @@ class Layout:
     header: int | None  # the line of the names
     block: list[Row]  # the rows of the header
     full_length: int  # a last row with fewer cells was cut short
+    starts_full: bool  # whether the opening rows have every cell, unless they lose some for good
     decimal: str | None  # None if the opening rows do not show it
 
 
@@ -102,8 +104,14 @@ def find_layout(text: Text, separator: str | None, header: int | None, notes: li
         names.line if names else None,
         block,
         full_length,
+        not text.is_sheet and _starts_full(body, columns.stop),
         decimal_mark(readings(cell) for row in [*body[:50], *typical] for cell in row.cells),
     )
+
+
+def _starts_full(body: list[Row], width: int) -> bool:
+    full = [row.length >= width for row in body]
+    return sum(full) >= LASTING_ROWS and full == sorted(full, reverse=True)
 
 
 def _has_value(row: Row) -> bool:

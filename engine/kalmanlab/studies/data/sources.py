@@ -52,9 +52,10 @@ def read_upload(
 
     The file's name and these choices are noted in `attrs`, for a script to repeat.
     """
-    table, reshaping = read_table(contents, **options, progress=progress), dict(reshaping or {})
-    for remedy, keywords in reshaping.items():
-        with collected_doubts():  # They are among the notes too.
+    reshaping = dict(reshaping or {})
+    with collected_doubts():  # They are among the notes too.
+        table = read_table(contents, **options, progress=progress)
+        for remedy, keywords in reshaping.items():
             table = RESHAPERS[remedy](table, **keywords)
     table.attrs |= {"file": name, "options": options, "reshaping": reshaping}
     return table
