@@ -1,6 +1,7 @@
 """Write a file so that a failure, such as a full disk, leaves the earlier one whole."""
 
 import errno
+import hashlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -49,8 +50,19 @@ def write_file(
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
+def remove_leftovers(target: Path) -> None:
+    """Delete what killed writes left beside a file. Nobody may be writing it now."""
+    for path in target.parent.glob(f"{_temporary_prefix(target)}*.tmp"):
+        path.unlink(missing_ok=True)
+
+
+def _temporary_prefix(target: Path) -> str:
+    """The target's own name could leave no room for more."""
+    return f".kalmanlab-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}-"
+
+
 def _replace(target: Path, parts: Iterable[bytes], mode: int | None) -> None:
-    temporary = target.with_name(f".kalmanlab-{os.urandom(8).hex()}.tmp")
+    temporary = target.with_name(f"{_temporary_prefix(target)}{os.urandom(8).hex()}.tmp")
     initial = 0o666 if mode is None else 0o600
     try:
         with open(temporary, "xb", opener=lambda name, how: os.open(name, how, initial)) as file:

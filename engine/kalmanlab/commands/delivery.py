@@ -23,7 +23,7 @@ from typing import IO
 from kalmanlab import doubts
 from kalmanlab.commands.outputs import is_stream, open_stream
 from kalmanlab.errors import InputError
-from kalmanlab.files import parts_of, write_file
+from kalmanlab.files import parts_of, remove_leftovers, write_file
 from kalmanlab.words import listed
 
 _STAGING_FOLDER = re.compile(r"\.kalmanlab-[0-9a-f]{16}\.staging")
@@ -39,6 +39,8 @@ class Delivery:
     def __init__(self, state: Path, saved: bytes, rows: IO[bytes]) -> None:
         self._state, self._saved, self._rows = state, saved, rows
         self._journal = state.with_name(f"{state.name}.journal")
+        for secret in (state, self._journal):
+            remove_leftovers(secret)
         self._left_staged = self._recover()
         self._owed = self._size
 

@@ -271,3 +271,20 @@ def test_the_output_keeps_its_permissions_and_its_link(kalmanlab, grow):
         grow(rows)
         kalmanlab(f"{JOB} --output out.csv")
     assert (len(written("real.csv")), stat.S_IMODE(os.stat("real.csv").st_mode)) == (24, 0o640)
+
+
+def test_a_copy_of_the_state_that_a_killed_run_left_is_removed(kalmanlab, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr(os, "replace", lambda *_: None)
+        killed.setattr(Path, "unlink", lambda *_, **__: None)
+        for name in ("state.json", "another job's.json"):
+            kl.save(kl.load("policy.json").stream(), name)
+    before = set(Path().glob(".kalmanlab-*.tmp"))
+    assert kalmanlab(f"{JOB} --output out.csv").status == 0
+    assert (len(before), len(before & set(Path().glob(".kalmanlab-*.tmp")))) == (2, 1)
+
+
+def test_a_logger_that_drops_a_column_is_named(kalmanlab, lines):
+    shorter = [",".join(line.split(",")[::2]) for line in lines[301:306]]
+    Path("log.csv").write_text("".join(lines[:301] + shorter))
+    assert "The last rows have 2 cells, but the table has 3 columns" in kalmanlab(JOB).err
