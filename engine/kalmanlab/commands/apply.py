@@ -96,7 +96,8 @@ def _publish_new(options: argparse.Namespace, state: Path) -> None:
         if unfinished and (not grows or is_watched()):
             doubts.warn(["The log's last line is not sent until it has a line end."])
         if not is_stream(options.output) and Path(options.output).exists():
-            _require_continues(options.output, header, rows if by_time else io.BytesIO(), sent)
+            is_timed = by_time and header != csv_header(policy.public)
+            _require_continues(options.output, header, rows if is_timed else io.BytesIO(), sent)
         delivery.send(options.output, header, to_json(publisher))
 
 

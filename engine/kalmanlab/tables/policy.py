@@ -49,7 +49,8 @@ class Policy(Displayed):
         Every design that the search found, and the number of the one in use.
     release : Release
         A Gaussian model of the standardised columns, less their response to the inputs. A policy
-        saved in format 1 has no `tradeoff`, and publishes by this. In others it releases nothing.
+        saved in format 1 has no `tradeoff`, and publishes by this. In others it releases nothing,
+        unless one that does is put in its place.
     center, scale : (len(columns) + len(inputs),)
         The training means and deviations.
     response : (lags, len(columns), len(inputs))
@@ -97,6 +98,8 @@ class Policy(Displayed):
         for name in ("hide", "allowance"):
             vars(self)[name] = as_number(name, getattr(self, name), least=0, most=1)
         self._check_release()
+        if self.release.feedthrough.any() or self.release.readout.any():
+            vars(self).update(tradeoff=None, design=0)
         self._check_arrays()
         self._check_tradeoff()
         self._check_limits()
@@ -263,7 +266,10 @@ class Policy(Displayed):
         read, shown = self._places(self.sensors + self.inputs), self._places(self.public)
         response = self.response[:, self._places(self.sensors) + shown]
         limits = self.limits or assumed_limits(
-            self.center[read], self.scale[read], np.arange(len(read)) >= len(self.sensors)
+            self.center[read],
+            self.scale[read],
+            np.arange(len(read)) >= len(self.sensors),
+            self.release.system.dt,
         )
         rule: Rule = (
             Transmission(self.release)
@@ -284,7 +290,7 @@ class Policy(Displayed):
             center=self.center[read + shown],
             scale=self.scale[read + shown],
             response=response,
-            cold_start_leaks=self.tradeoff is None,
+            by_model=self.tradeoff is None,
         )
 
     def _check_limits(self) -> None:

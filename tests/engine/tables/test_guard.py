@@ -1,5 +1,7 @@
 """Dead, stuck and absurd readings are named and not used, in training and afterwards."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +76,15 @@ def test_while_a_sensor_is_down_the_others_do_not_show_through(driven, later, fa
 def test_format_1_notices_a_stuck_sensor_too(format_1, later):
     released = quietly(format_1, with_cells(later, "co2", slice(500, 1500), 612.5))
     assert found(released)["stuck", "co2"] == [[500, 1500]]
+
+
+@pytest.mark.parametrize(("seconds", "rows"), [(1, 300), (60, 1440), (3600, 300)])
+def test_in_format_1_a_sensor_may_stand_still_for_a_day(format_1, later, seconds, rows):
+    release = replace(format_1.release, system=replace(format_1.release.system, dt=seconds))
+    policy = replace(format_1, release=release, time=None)
+    for length in (rows, rows + 1):
+        table = with_cells(later.drop(columns="time"), "co2", slice(100, 100 + length), 612.5)
+        assert bool(quietly(policy, table).attrs) == (length > rows)
 
 
 def test_a_lamp_may_be_off_for_a_week_but_not_for_ever(driven, log):

@@ -1,6 +1,8 @@
 import dataclasses
 import pickle
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -239,3 +241,11 @@ def test_progress_rises_to_one(policy, earlier, later, roles):
         job((seen := []).append)
         assert seen == sorted(seen)
         assert seen[-1] == 1
+
+
+def test_a_release_that_is_put_in_place_is_the_one_published(policy, later):
+    model = policy.release
+    raw = kl.raw_release(model.system, public=model.public, private=model.private)
+    swapped = kl.storage.from_json(kl.storage.to_json(replace(policy, release=raw, hide=0)))
+    assert swapped.promised_public["temperature"] == pytest.approx(1, abs=1e-3)
+    assert np.abs(swapped.apply(later, seed=0).temperature - later.temperature).max() < 0.05

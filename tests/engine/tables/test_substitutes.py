@@ -78,7 +78,7 @@ def test_a_holiday_gives_no_warning_and_costs_little(case):
 
 def test_a_resumed_publisher_goes_on_counting_the_rest(case):
     policy, _, later = case
-    dark = later[:600].assign(lamp=0.0, time=pd.date_range("2026", periods=600, freq="min"))
+    dark = later[:600].assign(lamp=0.0).set_index(pd.date_range("2026", periods=600, freq="min"))
     publisher, pieces = policy.stream(seed=0), []
     for start in range(0, 600, 25):
         pieces.append(publisher.send(dark[start : start + 25]))

@@ -49,12 +49,26 @@ def rows_with(fault, released):
 
 
 @pytest.mark.parametrize("length", [1, 8, 300])
-def test_a_gap_is_so_many_rows_of_missing_cells(either, later, timed, length):
+def test_a_gap_is_so_many_rows_of_missing_cells(driven, later, timed, length):
     gap = (later.index >= 5500) & (later.index < 5500 + length)
     blank = later.assign(**{name: later[name].mask(gap) for name in list(later)[1:]})
     with kl.doubts.collected_doubts():
-        expected = either.apply(blank, seed=0)["temperature"][~gap]
-    assert_allclose(either.apply(timed(later[~gap]), seed=0)["temperature"], expected, rtol=1e-9)
+        expected = driven.apply(blank, seed=0)["temperature"][~gap]
+    assert_allclose(driven.apply(timed(later[~gap]), seed=0)["temperature"], expected, rtol=1e-9)
+
+
+def test_format_1_closes_a_gap_up_as_it_did_when_it_was_saved(format_1, later, timed):
+    kept = later[(later.index % 10 > 0) & (later.index % 500 > 100)]
+    released = format_1.apply(timed(kept), seed=0)["temperature"]
+    assert_allclose(released, format_1.apply(kept.drop(columns="time"), seed=0)["temperature"])
+
+
+def test_times_are_checked_but_not_published_by_a_policy_that_had_none(policy, later):
+    untimed = replace(policy, time=None, dt=None, dated=False)
+    publisher = untimed.stream(seed=0)
+    with pytest.warns(kl.DataWarning, match="'time' is checked but left out"):
+        pieces = [publisher.send(each.reset_index(drop=True)) for each in (later[:9], later[8:400])]
+    assert_allclose(pd.concat(pieces), untimed.apply(later[:400].drop(columns="time"), seed=0))
 
 
 def test_a_gap_of_years_draws_no_more_noise_than_one_of_a_month(policy, later):
@@ -197,6 +211,7 @@ COUNTS = {
     "milliseconds": (lambda t: (t - pd.Timestamp(0)) // pd.Timedelta("1ms"), 300_000),
     "days": (lambda t: (t - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D"), 1 / 288),
     "digits": (lambda t: t.dt.strftime("%Y%m%d%H%M"), 5),
+    "durations, which it took for text": (lambda t: (t - t.iloc[0]).astype(str), 1),
 }
 
 

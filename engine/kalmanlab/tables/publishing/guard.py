@@ -10,6 +10,7 @@ from kalmanlab.tables.masking import State
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.records import ArrayRecord
 from kalmanlab.tables.series import forward_filled
+from kalmanlab.tables.stamps import DAY
 
 _MARGIN = 2  # training ranges past either end: room for another season, but not for a code
 _RUN_FACTOR = 4  # times the longest run of one value in training
@@ -17,12 +18,12 @@ SHORTEST_STUCK = 30  # rows. Any sensor with a coarse scale may repeat itself fo
 _FEW_LEVELS = 8  # a column with no more values is a switch or a count, and may rest at any
 _FLOOR_SHARE = 0.02  # of the rows, at a column's lowest or highest value, show that it rests there
 _NEAR_FLOOR = 0.02  # of the range: standby power or a pilot light is still "off"
-_HOLIDAY_SECONDS = 8 * 86_400  # a week off, so that no healthy week looks stuck
+_HOLIDAY_SECONDS = 8 * DAY  # a week off, so that no healthy week looks stuck
 _HOLIDAY_ROWS = 11_520  # where the step is not known: the same at a row a minute
 
 # A policy of format 1 knows only means and deviations.
 _DEVIATIONS = 25  # an event in one row of 500 lies 22 deviations out
-_UNKNOWN_RUN = 300  # rows: a day at five minutes a row
+_UNKNOWN_RUN = 300  # rows, or a day if that is more: an empty room's CO2 can stand still all night
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +79,12 @@ def longest_rests(values: Array, limits: Limits) -> Array:
     return longest
 
 
-def assumed_limits(center: Array, scale: Array, is_input: Mask) -> Limits:
+def assumed_limits(center: Array, scale: Array, is_input: Mask, dt: float) -> Limits:
     """For a policy that learned none. Any input may rest anywhere, and a sensor at or near 0."""
     low, high = center - _DEVIATIONS * scale, center + _DEVIATIONS * scale
     floor = np.where(center > 0, _NEAR_FLOOR * scale, low)
-    runs = np.where(is_input, _HOLIDAY_ROWS, _UNKNOWN_RUN)
+    day = DAY / dt if dt > 1 else 0  # Format 1 wrote 1 for a step that it did not know.
+    runs = np.where(is_input, _HOLIDAY_ROWS, np.clip(day, _UNKNOWN_RUN, _HOLIDAY_ROWS))
     return Limits(low, high, floor, high, runs, np.full(len(low), _HOLIDAY_ROWS))
 
 

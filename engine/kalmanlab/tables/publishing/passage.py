@@ -104,8 +104,13 @@ class Passage:
 
         index = _without_roles(piece.index, pipeline.roles, self._cautions)[first:]
         released = pd.DataFrame(published, index, list(pipeline.public), copy=False)
-        if time is not None:
+        if time is not None and pipeline.timing.had_times:
             released.insert(0, time, piece[time].array[first:].copy())
+        elif time is not None:
+            self._cautions.append(
+                f"Column {quoted(time)} is checked but left out, as the policy was trained with no "
+                "times. Train with them, or add the column to the release yourself."
+            )
         if (dayfirst := piece.attrs.get("dayfirst")) is not None:
             self._dayfirst = bool(dayfirst)
         self.rows_seen += len(piece)
@@ -142,7 +147,7 @@ class Passage:
         is_short = rows < max(_SHORT_TABLE, _WARM_UPS * rule.warm_up)
         if not (self._whole and is_short and rule.reads.any()):
             return []
-        cost = "leaks more" if self._pipeline.cold_start_leaks else "costs accuracy"
+        cost = "leaks more" if self._pipeline.by_model else "costs accuracy"
         return [
             f"The table has only {counted(rows, 'row')}, and apply starts from cold each time, "
             f"which {cost}. To publish a log piece by piece, use policy.stream()."

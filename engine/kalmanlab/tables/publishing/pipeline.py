@@ -27,7 +27,7 @@ class Pipeline:
     roles : every column that has a role
     center, scale : of the guard's columns, which are the sensors and inputs, then of the public
     response : (lags, sensors + public, inputs)
-    cold_start_leaks : whether many short calls leak more than a long one, as in format 1
+    by_model : whether the rule is a Gaussian model, as in format 1
     """
 
     rule: Rule
@@ -39,7 +39,7 @@ class Pipeline:
     center: Array
     scale: Array
     response: Array
-    cold_start_leaks: bool
+    by_model: bool
 
     def start(self, noise: Noise) -> States:
         lags, _, inputs = self.response.shape
@@ -59,6 +59,9 @@ class Pipeline:
     ) -> tuple[Array, States]:
         """Publish rows that each come `steps` after the one before. Under 1, a row is not read."""
         state, read, width = dict(state), steps > 0, values.shape[1]
+        if self.by_model:
+            # It would only forecast for hundreds of rows after each gap, and be no more private.
+            steps = steps.clip(max=1)
         published = np.empty((1 + read.sum(), len(self.public)))
         published[0] = state["edges"]["published"]
         if read.any():

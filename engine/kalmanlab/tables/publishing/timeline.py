@@ -16,6 +16,7 @@ from kalmanlab.tables.publishing.clock import Clock
 from kalmanlab.tables.publishing.faults import Faults
 from kalmanlab.tables.stamps import (
     DATES,
+    DURATIONS,
     GLANCE,
     NO_TIMES,
     NUMBERS,
@@ -43,9 +44,13 @@ class Timing:
     telltales: tuple[Name, ...] = ()  # columns that look like time, but may tell more
 
     @property
+    def had_times(self) -> bool:
+        return self.column is not None or bool(self.dated)
+
+    @property
     def only_labels(self) -> bool:
         """Whether there were times, but no step could be had from them."""
-        return self.dt is None and (self.column is not None or bool(self.dated))
+        return self.dt is None and self.had_times
 
     def doubt_column(self, faults: Faults, rows: int) -> list[str]:
         """Format 1 took any dates for the clock, even those of the last motion."""
@@ -166,7 +171,8 @@ def _step(trained: Timing, stamps: Stamps, rescaled: bool, cautions: list[str]) 
     """The training step, if it is in the unit of these times."""
     if trained.dated is None:
         # Format 1 wrote its step in the file's own numbers, and as 1 for times that were text.
-        return None if rescaled or (stamps.text and trained.dt == 1) else trained.dt
+        was_text = stamps.text or stamps.kind == DURATIONS
+        return None if rescaled or (was_text and trained.dt == 1) else trained.dt
     if trained.dt is not None and trained.dated == (stamps.kind == NUMBERS):
         cautions.append(
             f"The table's times are {stamps.kind}, unlike those of the training rows, so only "
