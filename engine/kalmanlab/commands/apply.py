@@ -96,8 +96,7 @@ def _publish_new(options: argparse.Namespace, state: Path) -> None:
         if unfinished and (not grows or is_watched()):
             doubts.warn(["The log's last line is not sent until it has a line end."])
         if not is_stream(options.output) and Path(options.output).exists():
-            is_timed = by_time and header != csv_header(policy.public)
-            _require_continues(options.output, header, rows if is_timed else io.BytesIO(), sent)
+            _require_continues(options.output, header, rows if by_time else io.BytesIO(), sent)
         delivery.send(options.output, header, to_json(publisher))
 
 
@@ -109,7 +108,7 @@ def _release(
     It returns the header, and whether the log's last line was left for the next run.
     """
     growing, unit = options.state is not None, "s"
-    passage = begin_passage(publisher, whole=not growing)
+    passage = begin_passage(publisher, whole=not growing, for_file=True)
     with inputs.open_input(options.log) as file, inputs.about(options.log):
         log = LongLog(file, options, expected, growing)
         for piece in log.pieces(passage.takes_pieces):

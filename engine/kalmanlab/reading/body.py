@@ -143,7 +143,7 @@ class Body:
         end = block.find("\n", len(trimmed))
         lines = (block[:end] if end >= 0 else block.rstrip("\x1a\0")).rsplit("\n", _FOOTER_LINES)
         footer: list[str] = []
-        if self._has_new_width(lines[1:]):
+        if self._has_new_width(lines[1:]) and finished:
             return "\n".join(lines)
         while len(lines) > 1:
             if not self._no_row.match("\n" + lines[-1]):

@@ -64,7 +64,8 @@ def _likeness(cells: list[str], columns: range) -> tuple[float, ...]:
     # The first column often has no name, or is named in another row.
     texts = [cell for cell in cells[columns.start + (len(columns) > 1) : columns.stop] if cell]
     texts = [cell for cell in texts if is_text(cell)]
-    detail = not texts and (len(columns) == 2 or not _cell(cells, columns[-1]))  # "Serial,1234,"
+    padded = not timed and not _cell(cells, columns[-1])  # as "Serial,1234," is
+    detail = not texts and (len(columns) == 2 or padded)
     return not detail, timed or not describes, len(texts), timed, len(set(texts)), not describes
 
 

@@ -110,8 +110,10 @@ def find_layout(text: Text, separator: str | None, header: int | None, notes: li
 
 
 def _starts_full(body: list[Row], width: int) -> bool:
+    """A last column of remarks may well stop."""
     full = [row.length >= width for row in body]
-    return sum(full) >= LASTING_ROWS and full == sorted(full, reverse=True)
+    filled = sum(any(map(is_value, row.cells[width - 1 : width])) for row in body[:LASTING_ROWS])
+    return filled == LASTING_ROWS and full == sorted(full, reverse=True)
 
 
 def _has_value(row: Row) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.series import count_runs, forward_filled, share_explained
 from kalmanlab.tables.tails import percentiles
-from kalmanlab.tables.wild import GAP, error_codes, wild_cells
+from kalmanlab.tables.wild import GAP, error_codes
 
 _FEWEST_EVENTS = 3  # one or two garbled rows can spoil several columns at once
 # The mean normal score of the bends at which the events begin, and the same in standard errors.
@@ -37,14 +37,6 @@ def shown_events(secrets: Array, wild: Mask, seen: Array) -> Mask:
     return np.column_stack([_shown(*each, seen) for each in zip(secrets.T, wild.T, strict=True)])
 
 
-def without_codes(seen: Array) -> Array:
-    """Blank the wild cells that are surely faults: known codes, or one value over and over."""
-    wild, faults = wild_cells(seen), error_codes(seen)
-    for k, (column, cells) in enumerate(zip(seen.T, wild.T, strict=True)):
-        faults[:, k] |= len(np.unique(column[cells & ~faults[:, k]])) == 1
-    return np.where(wild & faults, np.nan, seen)
-
-
 def _shown(secret: Array, wild: Mask, seen: Array) -> Mask:
     cells = _possible_events(secret, wild)
     if not cells.any():
@@ -53,8 +45,13 @@ def _shown(secret: Array, wild: Mask, seen: Array) -> Mask:
     starts = np.flatnonzero(np.diff(lasting, prepend=0) > 0)
     # A meter answers at once, and a temperature by the end of the event.
     spans = {1, round(lasting.sum() / len(starts))}
-    columns = forward_filled(seen).T
+    columns = [each for each in forward_filled(seen).T if not _mostly_alike(each[cells])]
     return cells & any(_bends_at(starts, column, span) for column in columns for span in spans)
+
+
+def _mostly_alike(values: Array) -> bool:
+    """An event adds to a reading, but a garbled row replaces it, as by 0 or 255."""
+    return bool(2 * np.unique(values, return_counts=True)[1].max() > len(values))
 
 
 def _possible_events(column: Array, wild: Mask) -> Mask:

@@ -147,7 +147,7 @@ def fit_table(
     doubts.warn(far + silences)
     notes += far + silences
     used = rows_of(cells.pairs)
-    require_varying_secrets(tame, used, names, roles)
+    require_varying_secrets(tame, cells.values[used], names, roles)
     center, scale = _levels(cells.values[used], names, roles, notes)
     z, u = np.hsplit((cells.values - center) / scale, [width])
     _require_separable(z[used], columns, roles)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -288,3 +289,9 @@ def test_a_logger_that_drops_a_column_is_named(kalmanlab, lines):
     shorter = [",".join(line.split(",")[::2]) for line in lines[301:306]]
     Path("log.csv").write_text("".join(lines[:301] + shorter))
     assert "The last rows have 2 cells, but the table has 3 columns" in kalmanlab(JOB).err
+
+
+def test_a_file_keeps_its_times_though_the_policy_had_none(kalmanlab, office_policy):
+    kl.save(replace(office_policy, time=None, dt=None, dated=False), "policy.json")
+    outcome = kalmanlab(JOB)
+    assert (list(outcome.table), outcome.err) == (["time", "temperature"], "")

@@ -15,6 +15,7 @@ FULL, SHORT, LONG = "{},1.5,20\n", "{},20\n", "{},1.5,7,20\n"
         ([FULL] * 5 + [SHORT] * 2000, 2),
         ([FULL] * 40 + [LONG] * 5, 4),
         ([FULL] * 40 + [SHORT], None),
+        (["{},1.5,warm-up\n"] * 5 + [SHORT] * 40, None),
         ([FULL, SHORT, SHORT, SHORT] * 20, None),
         ([FULL] * 40 + ["{},1.5,\n"] * 5, None),
         ([FULL] * 40 + ["{},1.5,20,\n"] * 5, None),
@@ -36,3 +37,4 @@ def test_a_padded_detail_is_not_taken_for_names_that_look_like_units():
     rows = "".join(f"2024-03-14 00:{k:02}:00,{k / 10},{k / 4}\n" for k in range(30))
     table = kl.read_table(f"Serial,1234,\ntime,kW,kWh\n{rows}".encode())
     assert list(table) == ["time", "kW", "kWh"]
+    assert list(kl.read_table(f"Time,101,\ns,V,V\n{rows}".encode()))[:2] == ["Time", "101"]

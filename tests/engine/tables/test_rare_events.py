@@ -70,6 +70,16 @@ def test_codes_and_a_garbled_row_or_two_stay_wild_though_they_show(count, value)
     assert_array_equal(found, np.outer(on, [False, True]))
 
 
+@pytest.mark.parametrize("glitch", [0, 255, [85, 255, 255]])
+@pytest.mark.parametrize("count", [3, 21])
+def test_rows_that_are_garbled_in_a_public_column_too_are_no_events(glitch, count):
+    rng = np.random.default_rng(0)
+    y, q = 500 + 60 * wander(rng, ROWS, 60), 1.0 * (wander(rng, ROWS, 60) > 0)
+    rows = np.flatnonzero(events(rng, count, 1))
+    y[rows], q[rows] = np.resize(glitch, count), 255
+    assert blanked(y, q)[rows, 1].all()
+
+
 def test_a_fault_among_the_events_stays_wild():
     rng = np.random.default_rng(0)
     q = kettle(rng, on := events(rng, 30, 4))
@@ -96,6 +106,7 @@ def test_a_kettle_at_one_exact_power_is_named_hidden_and_audited():
     audit = kl.audit_table(policy, earlier, later, rivals=False, draws=3, seed=0)
     assert audit.private["q"].public_alone.best > 0.9
     assert audit.worst < policy.private_range["q"][1]
+    assert any("counted as real events 400 far values of 'q'" in each for each in audit.notes)
     assert kl.audit_series(log.y, log.q).worst > 0.9
 
 

@@ -1,6 +1,7 @@
 """A sensor that falls silent with the secret gives it away by its outages."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kalmanlab as kl
@@ -39,3 +40,11 @@ def test_a_secret_that_varies_only_in_unusable_rows_is_not_called_constant(cell)
     log["co2"] = log.co2.mask(log.occupancy > 0, cell)
     with pytest.raises(ValueError, match=r"varies only in rows .* where 'co2' is empty or wild"):
         kl.fit_table(log, **ROLES | {"sensors": ("light", "co2")})
+
+
+def test_a_secret_whose_changes_have_rows_of_their_own_varies():
+    log = kl.example_table(days=7)[["time", *NAMES]]
+    changes = log[log.occupancy.diff() != 0].assign(light=np.nan)
+    merged = pd.concat([changes, log.assign(occupancy=np.nan)]).sort_index(kind="stable")
+    policy = kl.fit_table(merged.drop(columns="time").reset_index(drop=True), **ROLES)
+    assert policy.tradeoff.raw_leak[0] > 0.8

@@ -140,22 +140,20 @@ def _detections(
     series = prepared(secret, seen, _MOST_CHANNELS_WITH_LAGS)
     if not series[0].size:
         return
-    plain, roughness = (
-        np.vstack([*map(view, series, secret.rows_by_block)])
-        for view in (event_features, roughness_features)
-    )
+    views = event_features, roughness_features
+    blocks = zip(series, secret.rows_by_block, strict=True)
+    both = np.block([[view(*block) for view in views] for block in blocks])
+    plain = both[:, : event_features(series[0], np.zeros(1, np.intp)).shape[1]]
 
     def learn(features: Array, known: Mask, hidden: Mask) -> Array:
-        line = _ridge(secret, tick, features, known, np.ones_like(known), _SLIGHT)[:, 0]
+        line = _ridge(secret, tick, features, known, slice(None), _SLIGHT)[:, 0]
         curved = rising_curve(line[known], secret.values[known], line[hidden])
         return np.column_stack([line[hidden], curved])
 
     def named(name: str, *guesses: Array) -> list[_Guess]:
         return [_Guess(f"{name}, {secret.labels}", each, secret.means()) for each in guesses]
 
-    (line, one), (_, other) = (
-        secret.guesses(partial(learn, each)).T for each in (plain, np.hstack([plain, roughness]))
-    )
+    (line, one), (_, other) = (secret.guesses(partial(learn, each)).T for each in (plain, both))
     detectors = named("a detector of rare events", one, other, (one + other) / 2)
     yield _scored(secret, named("ridge regression on every row", line), detectors)
 
@@ -190,7 +188,7 @@ def _ridge(
     tick: Callable[[], None],
     features: Array,
     known: Mask,
-    hidden: Mask,
+    hidden: Mask | slice,
     penalties: Array,
     weights: Array | None = None,
 ) -> Array:

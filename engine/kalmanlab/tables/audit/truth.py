@@ -29,13 +29,13 @@ def true_values(
     """
     values = np.vstack(list(blocks.values()))
     wild = wild_cells(values)
-    wild &= ~events(values, wild)
-    for name, column, bad in zip(names, values.T, wild.T, strict=True):
-        if bad.any():
-            notes.append(
-                f"The audit left out {counted(int(bad.sum()), 'wild value')} of {quoted(name)}: "
-                f"{listed([f'{value:g}' for value in np.unique(column[bad])], 3)}."
-            )
+    wild &= ~(real := events(values, wild))
+    for name, column, faults, kept in zip(names, values.T, wild.T, real.T, strict=True):
+        if faults.any():
+            notes.append(f"The audit left out {_in_words(name, column[faults], 'wild value')}.")
+        if kept.any():
+            found = _in_words(name, column[kept], "far value")
+            notes.append(f"The audit counted as real events {found}. They go with another column.")
     ends = np.cumsum([len(block) for block in blocks.values()])
     tame = [*map(with_states_held, np.split(np.where(wild, np.nan, values), ends[:-1]))]
     for argument, block in zip(blocks, tame, strict=True):
@@ -48,6 +48,11 @@ def true_values(
                 * bool(wild[:, known.argmin()].any())
             )
     return tame
+
+
+def _in_words(name: Name, values: Array, noun: str) -> str:
+    examples = listed([f"{value:g}" for value in np.unique(values)], 3)
+    return f"{counted(len(values), noun)} of {quoted(name)}: {examples}"
 
 
 def on_far_values(secrets: Mapping[Name, Secret]) -> list[str]:

@@ -41,9 +41,15 @@ class Position:
 
 
 class Passage:
-    """`whole` is for `Policy.apply`: a row for every row, and no table comes after."""
+    """`whole` is for `Policy.apply`: a row for every row, and no table comes after.
 
-    def __init__(self, pipeline: Pipeline, key: bytes, position: Position, whole: bool) -> None:
+    `for_file` keeps the times even if the policy had none, as a file has no index to tell its rows.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, key: bytes, position: Position, whole: bool, for_file: bool
+    ) -> None:
+        self._keeps_times = for_file or pipeline.timing.had_times
         self._pipeline, self._start, self._whole = pipeline, position, whole
         self._arrays, self._noise = dict(position.arrays), KeyedNoise(key, position.drawn)
         self._timeline = Timeline(position.time, position.kind)
@@ -104,7 +110,7 @@ class Passage:
 
         index = _without_roles(piece.index, pipeline.roles, self._cautions)[first:]
         released = pd.DataFrame(published, index, list(pipeline.public), copy=False)
-        if time is not None and pipeline.timing.had_times:
+        if time is not None and self._keeps_times:
             released.insert(0, time, piece[time].array[first:].copy())
         elif time is not None:
             self._cautions.append(

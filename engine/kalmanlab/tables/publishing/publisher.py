@@ -183,9 +183,9 @@ def publish_whole(fresh: Publisher, table: pd.DataFrame, progress: Progress | No
     return fresh._publish(table, progress, whole=True)
 
 
-def begin_passage(publisher: Publisher, whole: bool) -> Passage:
+def begin_passage(publisher: Publisher, whole: bool, for_file: bool = False) -> Passage:
     """The publisher stays as it is until `end_passage`."""
-    return Passage(publisher._pipeline, publisher._key, publisher._position, whole)
+    return Passage(publisher._pipeline, publisher._key, publisher._position, whole, for_file)
 
 
 def end_passage(publisher: Publisher, passage: Passage) -> dict[str, list[Any]]:

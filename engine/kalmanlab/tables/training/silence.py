@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kalmanlab.checks import Array, Mask, Name
+from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
 from kalmanlab.tables.bridges import bridged, learn_bridges, with_states_held
 from kalmanlab.tables.policy import Roles
@@ -34,14 +34,13 @@ def on_telling_outages(values: Array, names: tuple[Name, ...], roles: Roles) -> 
 
 
 def require_varying_secrets(
-    values: Array, used: Mask, names: tuple[Name, ...], roles: Roles
+    values: Array, used: Array, names: tuple[Name, ...], roles: Roles
 ) -> None:
-    """Refuse a private column that varies only in rows that another column makes unusable."""
+    """Refuse a private column that varies in `values`, but not in the rows of them `used`."""
     for secret in roles["private"]:
-        column = values[:, names.index(secret)]
-        differs = ~np.isnan(column) & (column != column[used][0])
-        missing = np.isnan(values[differs]).sum(axis=0)
-        if missing.any() and not differs[used].any():
+        column, kept = (each[:, names.index(secret)] for each in (values, used))
+        missing = np.isnan(values[~np.isnan(column) & (column != kept[0])]).sum(axis=0)
+        if missing.any() and not np.ptp(kept):
             raise InputError(
                 f"The private column {quoted(secret)} varies only in rows that the fit cannot use, "
                 f"where {quoted(names[missing.argmax()])} is empty or wild; expected readings "
