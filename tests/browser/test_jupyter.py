@@ -47,7 +47,8 @@ def lab(tmp_path):
         process.wait()
 
 
-def test_an_embedded_page_follows_its_sliders_in_jupyterlab_offline(visit, lab):
+def test_an_embedded_page_follows_its_sliders_in_jupyterlab_offline(lab, visit):
+    """`lab` comes first, so that it outlives the page, which would report its going as an error."""
     visitor = visit(height=1400)
     visitor.page.goto(lab)
     visitor.page.wait_for_function(
