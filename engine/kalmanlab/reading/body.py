@@ -143,8 +143,11 @@ class Body:
         end = block.find("\n", len(trimmed))
         lines = (block[:end] if end >= 0 else block.rstrip("\x1a\0")).rsplit("\n", _FOOTER_LINES)
         footer: list[str] = []
-        if self._has_new_width(lines[1:]) and finished:
-            return "\n".join(lines)
+        if doubt := self._on_new_width(lines[1:]):
+            doubts.warn([doubt])
+            self._notes.append(doubt)
+            if finished:
+                return "\n".join(lines)
         while len(lines) > 1:
             if not self._no_row.match("\n" + lines[-1]):
                 if self._ends_in_cell(lines) or not self._is_footer(lines[-1], last=not footer):
@@ -160,28 +163,25 @@ class Body:
             self._notes.append("The last line has no line end, so its last cell may be cut short.")
         return "\n".join(lines)
 
-    def _has_new_width(self, lines: list[str]) -> bool:
-        """Warn if these last lines show a logger that changed its columns without a new header."""
+    def _on_new_width(self, lines: list[str]) -> str | None:
+        """A sentence, if these last lines show a logger that changed its columns with no header."""
         layout, last = self._layout, lines[-LASTING_ROWS:]
         if not layout.starts_full or any(map(_has_lone_quote, lines)):
-            return False
+            return None
         rows, own = split_rows(last, layout.separator), layout.columns
         lengths = {row.length for row in rows}
         if len(rows) < LASTING_ROWS or len(lengths) > 1:
-            return False
+            return None
         (length,) = lengths
         # Totals or remarks below a table start with a word, and words beside it are no readings.
         place = own.start if length < own.stop else own.stop
         if not all(any(map(is_value, row.cells[place : place + 1])) for row in rows):
-            return False
-        doubt = (
+            return None
+        return (
             f"The last rows have {counted(length - own.start, 'cell')}, but the table has "
             f"{counted(len(own), 'column')}. If the logger has changed its columns, readings may "
             "stand under the wrong names: start a new file with the right header."
         )
-        doubts.warn([doubt])
-        self._notes.append(doubt)
-        return True
 
     def _ends_in_cell(self, lines: list[str]) -> bool:
         """Whether the last belongs to a quoted cell that opens above it."""

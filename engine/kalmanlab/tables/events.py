@@ -7,14 +7,14 @@ stays in its own column, while an event moves another.
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
-from kalmanlab.tables.series import count_runs, forward_filled, share_explained
+from kalmanlab.tables.samples import may_cause
+from kalmanlab.tables.series import count_runs, forward_filled
 from kalmanlab.tables.tails import percentiles
 from kalmanlab.tables.wild import GAP, error_codes
 
 _FEWEST_EVENTS = 3  # one or two garbled rows can spoil several columns at once
 # The mean normal score of the bends at which the events begin, and the same in standard errors.
 _CLEAR_BEND, _BEYOND_CHANCE = 1, 4
-_OF_THE_SECRET = 0.25  # of its variance, which few rows hold only if they are its events
 
 
 def real_events(values: Array, wild: Mask, private: Mask, public: Mask) -> Mask:
@@ -27,7 +27,7 @@ def real_events(values: Array, wild: Mask, private: Mask, public: Mask) -> Mask:
     secrets = np.where(real, values, tame)[:, private]
     for k in np.flatnonzero(wild.any(axis=0) & ~private):
         cells = _possible_events(values[:, k], wild[:, k])
-        if cells.any() and max(share_explained(q, cells) for q in secrets.T) > _OF_THE_SECRET:
+        if any(may_cause(secret, cells) for secret in secrets.T):
             real[:, k] = cells
     return real
 

@@ -143,7 +143,7 @@ def fit_table(
     name_telling_spacing(table, timing.column, roles["private"], secrets, notes)
     cells = usable_cells(tame, names, roles, axis, notes)
     far = [*on_far_levels(np.where(idle[:, None], np.nan, cells.values), names, roles)]
-    silences = [*on_telling_outages(tame, names, roles)]
+    silences = [*on_telling_outages(tame, cells.bridges, names, roles)]
     doubts.warn(far + silences)
     notes += far + silences
     used = rows_of(cells.pairs)

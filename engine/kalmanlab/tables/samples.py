@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from kalmanlab.checks import Array
-from kalmanlab.tables.series import z_scores
+from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.series import share_explained, z_scores
 
 CORRELATION_TIMES_PER_SAMPLE = 5  # the ratio in a first-order process
 _GAUSSIAN_KURTOSIS = 3
 _RARE = 3  # times that, as of a switch that is on in a tenth of the rows
 TELLING = 0.2  # of a secret's variance: what the usual `hide` allows
 _BY_CHANCE = 4  # over its independent samples
+_CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
 
 def correlation_time(series: Array) -> int:
@@ -34,6 +35,11 @@ def has_rare_events(series: Array) -> bool:
 def telling_share(secret: Array) -> float:
     """The share of its variance above which a link to it matters, and is no chance."""
     return TELLING + _BY_CHANCE / independent_samples(secret)
+
+
+def may_cause(column: Array, cells: Mask) -> bool:
+    """Whether these cells go with a column so well that they may be its doing, and no fault."""
+    return share_explained(column, cells) > _CHANCE_LIKENESS
 
 
 def _rarity(series: Array) -> float:

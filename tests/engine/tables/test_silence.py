@@ -6,6 +6,7 @@ import pytest
 
 import kalmanlab as kl
 from engine.tables.attacks import wander
+from kalmanlab.tables.bridges import learn_bridges
 from kalmanlab.tables.training.silence import on_telling_outages
 
 NAMES = ("light", "occupancy")
@@ -24,7 +25,8 @@ OUTAGES = {
 def test_only_outages_that_follow_the_secret_are_named(outages, seed):
     log, (silent, tells) = kl.example_table(days=21, seed=seed), OUTAGES[outages]
     log["light"] = log.light.mask(silent(log, np.random.default_rng(seed)))
-    assert len([*on_telling_outages(log[[*NAMES]].to_numpy(float), NAMES, ROLES)]) == tells
+    values = log[[*NAMES]].to_numpy(float)
+    assert len([*on_telling_outages(values, learn_bridges(values), NAMES, ROLES)]) == tells
 
 
 def test_the_fit_warns_of_them():

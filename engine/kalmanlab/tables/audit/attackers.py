@@ -23,13 +23,14 @@ from kalmanlab.tables.features.textures import (
     spectrogram_features,
 )
 from kalmanlab.tables.features.windows import (
+    lag_features,
     linear_features,
     rectified_features,
     roughness_features,
     shape_features,
 )
 from kalmanlab.tables.regression import most_correlated, rising_curve
-from kalmanlab.tables.series import subsampled, window_means
+from kalmanlab.tables.series import subsampled
 from kalmanlab.tables.trees import boosted_trees
 from kalmanlab.words import listed
 
@@ -104,8 +105,8 @@ def _attack(
         tick()
         return np.vstack([*map(features, series, secret.rows_by_block)])
 
-    near, far = read(partial(_lags, reach=_NEAR)), read(linear_features)
-    lags = read(partial(_lags, reach=_REACH), series[0].shape[1] <= _MOST_CHANNELS_WITH_LAGS)
+    near, far = read(partial(lag_features, reach=_NEAR)), read(linear_features)
+    lags = read(partial(lag_features, reach=_REACH), series[0].shape[1] <= _MOST_CHANNELS_WITH_LAGS)
     shapes, loudness = read(shape_features, trees), read(loudness_features, trees)
     if clock is not None:
         day, weekend = clock[secret.rows].T
@@ -140,10 +141,12 @@ def _detections(
     series = prepared(secret, seen, _MOST_CHANNELS_WITH_LAGS)
     if not series[0].size:
         return
-    views = event_features, roughness_features
-    blocks = zip(series, secret.rows_by_block, strict=True)
-    both = np.block([[view(*block) for view in views] for block in blocks])
-    plain = both[:, : event_features(series[0], np.zeros(1, np.intp)).shape[1]]
+    plain, roughness = (
+        np.vstack([*map(view, series, secret.rows_by_block)])
+        for view in (event_features, roughness_features)
+    )
+    both = np.hstack([plain, roughness])
+    plain = both[:, : plain.shape[1]]  # a view, which frees hundreds of megabytes on a long log
 
     def learn(features: Array, known: Mask, hidden: Mask) -> Array:
         line = _ridge(secret, tick, features, known, slice(None), _SLIGHT)[:, 0]
@@ -177,10 +180,6 @@ def with_clock(
         return None
     both = attack(secret, evidence, clock, progress=progress)
     return max(both.best, without.best, alone)
-
-
-def _lags(series: Array, rows: Rows, reach: int) -> Array:
-    return window_means(series, rows, np.arange(-reach, reach + 2)).reshape(len(rows), -1)
 
 
 def _ridge(

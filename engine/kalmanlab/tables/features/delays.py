@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kalmanlab.checks import Array, Rows
-from kalmanlab.tables.features.windows import REACH, linear_features
+from kalmanlab.tables.features.windows import REACH, lag_features, linear_features
 from kalmanlab.tables.regression import residuals
 from kalmanlab.tables.samples import independent_samples
 from kalmanlab.tables.series import window_means
@@ -33,8 +33,8 @@ def delayed_features(series: Array, rows: Rows, delays: Sequence[int]) -> Array:
 
 def event_features(series: Array, rows: Rows, delays: Sequence[int] = ()) -> Array:
     """`delayed_features`, and the single rows nearby, in which a brief event shows."""
-    near = window_means(series, rows, np.arange(-_SINGLE_ROWS, _SINGLE_ROWS + 2))
-    return np.hstack([delayed_features(series, rows, delays), near.reshape(len(rows), -1)])
+    near = lag_features(series, rows, _SINGLE_ROWS)
+    return np.hstack([delayed_features(series, rows, delays), near])
 
 
 def find_delays(series: Array, rows: Rows, secrets: Array) -> list[int]:

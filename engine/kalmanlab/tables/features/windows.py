@@ -24,6 +24,11 @@ def linear_features(series: Array, rows: Rows) -> Array:
     return window_means(series, rows, _AROUND).reshape(len(rows), -1)
 
 
+def lag_features(series: Array, rows: Rows, reach: int) -> Array:
+    """Each single row within `reach` on either side."""
+    return window_means(series, rows, np.arange(-reach, reach + 2)).reshape(len(rows), -1)
+
+
 def rectified_features(series: Array, rows: Rows) -> Array:
     """The `linear_features` of a centred series and of its size, as (rows, 50 · channels).
 

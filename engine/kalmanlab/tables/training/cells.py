@@ -19,10 +19,10 @@ from kalmanlab.tables.events import real_events
 from kalmanlab.tables.gaussian.model import rows_of
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
+from kalmanlab.tables.samples import may_cause
 from kalmanlab.tables.training.far_levels import zero_dropouts
 from kalmanlab.tables.training.holes import sampled_with
 from kalmanlab.tables.training.spells import lasting_step, lone_spells
-from kalmanlab.tables.training.stuck import may_cause
 from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 

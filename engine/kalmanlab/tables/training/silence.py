@@ -6,7 +6,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
-from kalmanlab.tables.bridges import bridged, learn_bridges, with_states_held
+from kalmanlab.tables.bridges import bridged, with_states_held
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.samples import telling_share
 from kalmanlab.tables.series import count_runs, share_explained
@@ -15,9 +15,11 @@ from kalmanlab.words import quoted
 _FEWEST_OUTAGES = 3  # one or two may fall on a weekend by chance
 
 
-def on_telling_outages(values: Array, names: tuple[Name, ...], roles: Roles) -> Iterator[str]:
+def on_telling_outages(
+    values: Array, bridges: Array, names: tuple[Name, ...], roles: Roles
+) -> Iterator[str]:
     """A release reads no sensor while one is past its bridge, and that can be seen."""
-    silent = np.isnan(bridged(values, learn_bridges(values)))
+    silent = np.isnan(bridged(values, bridges))
     for secret in roles["private"]:
         column = with_states_held(values[:, [names.index(secret)]])[:, 0]
         known = ~np.isnan(column)

@@ -10,7 +10,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.publishing.guard import SHORTEST_STUCK, resting_cells
-from kalmanlab.tables.series import count_runs, share_explained
+from kalmanlab.tables.series import count_runs
 
 _STRAIGHT = 1e-6  # the most that a step may differ from the last, in the column's deviations
 _SHARP = 1e-4  # and the least, at the edge of a dropout
@@ -25,7 +25,6 @@ _DROPPED_SHARE = 0.1  # of the readings. A coarse sensor's healthy pauses hold l
 _USUAL_LEVEL = 0.2  # of the stretches, at one value
 _PUNCTUAL = 0.1  # of their usual interval, within which a routine's stretches begin again
 _APART = 0.1  # of the other readings' range
-_CHANCE_LIKENESS = 0.25  # a squared correlation. An outage over a weekend can come near it
 
 
 def stuck_cells(column: Array) -> Mask:
@@ -55,11 +54,6 @@ def is_routine(idle: Mask, columns: Array) -> bool:
         return False
     usual = np.median(intervals)
     return bool(np.mean(np.abs(intervals - usual) <= _PUNCTUAL * usual) > 0.5)
-
-
-def may_cause(column: Array, stuck: Mask) -> bool:
-    """Whether these cells go with a column so well that they may be its doing, and no fault."""
-    return share_explained(column, stuck) > _CHANCE_LIKENESS
 
 
 def _can_stick(x: Array) -> bool:

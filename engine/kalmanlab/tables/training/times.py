@@ -22,10 +22,9 @@ from kalmanlab.reading.timing import (
 from kalmanlab.tables.columns import one_column
 from kalmanlab.tables.publishing.clock import LONGEST_GAP
 from kalmanlab.tables.publishing.timeline import Timing
-from kalmanlab.tables.series import forward_filled
+from kalmanlab.tables.series import forward_filled, share_explained
 from kalmanlab.tables.spacing import on_spacing, spacing, spacing_tells
 from kalmanlab.tables.stamps import DAY, NUMBERS, holds_dates, index_dates, read_stamps, stalls
-from kalmanlab.tables.training.stuck import share_explained
 from kalmanlab.words import quoted
 
 if TYPE_CHECKING:
