@@ -3,12 +3,12 @@
 import subprocess
 import tempfile
 import time
-import tracemalloc
 from contextlib import contextmanager
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from memory import traced_memory
 from support import ROOT
 
 RELEASE = "e3e938b"
@@ -36,12 +36,9 @@ def best_time(function, *, repeats=3):
 
 def peak_memory(function):
     """The most bytes that `function` held at once, beyond what existed before it."""
-    tracemalloc.start()
-    try:
+    with traced_memory() as used:
         function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    return used.peak
 
 
 def print_table(title, header, rows):

@@ -2,7 +2,6 @@
 
 import gzip
 import shutil
-import tracemalloc
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +12,9 @@ import pytest
 
 import kalmanlab as kl
 from kalmanlab import files
-from kalmanlab.commands import apply, long_logs
+from kalmanlab.commands import apply, inputs, long_logs
 from kalmanlab.reading import body
+from memory import traced_memory
 from support import ROOT
 
 APPLY = "apply policy.json log.csv"
@@ -269,7 +269,10 @@ def test_a_pipe_is_read_in_pieces_too(kalmanlab):
         assert len(kalmanlab("apply policy.json -", stdin="log.csv").table) == 600
 
 
-def test_nothing_of_the_log_or_the_output_is_held_whole(kalmanlab, office):
+def test_nothing_of_the_log_or_the_output_is_held_whole(kalmanlab, office, monkeypatch):
+    # Reading the policy or the state reserves this limit, which would be every run's peak.
+    monkeypatch.setattr(inputs, "MAX_BYTES", 200_000)
+
     def peak(rows):
         log = office[["temperature", "co2"]].take(np.arange(rows) % len(office))
         log.insert(0, "time", pd.date_range("2025-03-17", periods=rows, freq="5min"))
@@ -278,13 +281,12 @@ def test_nothing_of_the_log_or_the_output_is_held_whole(kalmanlab, office):
         peaks = []
         for stop in (rows // 2, rows):
             log[:stop].to_csv("log.csv", index=False)
-            tracemalloc.start()
-            with small_limits(block=30_000):
+            with traced_memory() as used, small_limits(block=30_000):
                 assert kalmanlab(f"{JOB} --output out.csv").status == 0
-            peaks.append(tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
+            peaks.append(used.peak)
         return max(peaks)
 
+    peak(600)  # the first run in a process loads the kernels
     few, many = peak(6000), peak(60_000)
     assert many - few < Path("out.csv").stat().st_size / 4
 

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +6,7 @@ from scipy.signal import lfilter
 
 import kalmanlab as kl
 from kalmanlab.errors import InputError
+from memory import traced_memory
 from support import cases, random_system
 
 pytestmark = pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
@@ -158,12 +157,10 @@ def test_two_hundred_channels():
 def test_memory_is_flat_in_the_length():
     def peak(steps):
         run = kl.simulate(SYSTEMS["triple integrator"], steps, seed=0)
-        tracemalloc.start()
-        fit = kl.identify(run.y, run.u)
-        used = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        with traced_memory() as used:
+            fit = kl.identify(run.y, run.u)
         assert_close(fit, SYSTEMS["triple integrator"])
-        return used
+        return used.peak
 
     assert peak(400_000) < 1.2 * peak(20_000)
 

@@ -1,7 +1,5 @@
 """Dead times, spikes and the index."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +9,7 @@ from scipy.signal import lfilter
 import kalmanlab as kl
 from engine.identification import plants
 from kalmanlab.identification.windows import fold, windows
+from memory import traced_memory
 
 pytestmark = pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
 
@@ -86,12 +85,10 @@ def test_memory_is_flat_with_a_dead_time_and_a_spike():
         u, noise = np.random.default_rng(0).normal(size=(2, steps))
         y = lfilter([0] * 41 + [1], [1, -0.5], u) + 0.1 * noise
         y[9000] = 100
-        tracemalloc.start()
-        fit = kl.identify(y, u, lags=8, refine=False)
-        used = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        with traced_memory() as used:
+            fit = kl.identify(y, u, lags=8, refine=False)
         assert (fit.delays, fit.spikes.tolist()) == ((40,), [9000])
-        return used
+        return used.peak
 
     assert peak(500_000) < 1.2 * peak(20_000)
 

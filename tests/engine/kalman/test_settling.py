@@ -1,7 +1,6 @@
 """A settled covariance is worked out and held once, and nothing else changes."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy import linalg
 
 import kalmanlab as kl
 from kalmanlab.kalman import covariances, passes
+from memory import traced_memory
 from support import random_system
 
 ESTIMATORS = [kl.kalman_filter, kl.kalman_smoother]
@@ -23,12 +23,10 @@ def test_eighty_states_take_little_more_than_their_means(estimator, noises):
     system = system.replace(Q=G @ G.T)
     y = kl.simulate(system, 100_000, seed=0).y
     estimator(system, y[:2])
-    tracemalloc.start()
-    estimate = estimator(system, y)
-    last, variances = estimate.cov[-1], np.diagonal(estimate.cov, axis1=1, axis2=2)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 4 * estimate.mean.nbytes
+    with traced_memory() as used:
+        estimate = estimator(system, y)
+        last, variances = estimate.cov[-1], np.diagonal(estimate.cov, axis1=1, axis2=2)
+    assert used.peak < 4 * estimate.mean.nbytes
     P = linalg.solve_discrete_are(system.A.T, system.C.T, system.Q, system.R)
     gain = np.linalg.solve(system.C @ P @ system.C.T + system.R, system.C @ P).T
     assert_allclose(last, P - gain @ system.C @ P, atol=1e-8)

@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,6 +7,7 @@ from scipy import stats
 
 import kalmanlab as kl
 from kalmanlab.storage import from_json, to_json
+from memory import traced_memory
 from support import random_system, statsmodels_smoother, with_gaps
 
 
@@ -37,16 +37,17 @@ def test_samples_one_by_one_keep_their_time_axis_and_use_no_memory():
     system = random_system(0)
     run, tracker = kl.simulate(system, 1200, seed=0), kl.Tracker(system)
     expected = kl.kalman_filter(system, run.y, run.u).mean
-    tracemalloc.start()
-    for t, (y, u) in enumerate(zip(run.y, run.u, strict=True)):
-        if t == 200:
-            before = tracemalloc.get_traced_memory()[0]
-        mean = tracker.update(y, u).mean
-        assert mean.shape == (1, 3)
-        assert np.abs(mean - expected[t]).max() < 1e-11
-    grown = tracemalloc.get_traced_memory()[0] - before
-    tracemalloc.stop()
-    assert grown < expected[200:].nbytes
+
+    def follow(steps):
+        for t in steps:
+            mean = tracker.update(run.y[t], run.u[t]).mean
+            assert mean.shape == (1, 3)
+            assert np.abs(mean - expected[t]).max() < 1e-11
+
+    follow(range(200))
+    with traced_memory() as used:
+        follow(range(200, 1200))
+    assert used.kept < expected[200:].nbytes
 
 
 def test_an_error_leaves_the_tracker_as_it_was():

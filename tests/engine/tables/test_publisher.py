@@ -2,7 +2,6 @@
 
 import json
 import stat
-import tracemalloc
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +12,7 @@ from pandas.testing import assert_frame_equal
 import kalmanlab as kl
 from kalmanlab.doubts import collected_doubts
 from kalmanlab.storage import from_json, to_json
+from memory import traced_memory
 
 pytestmark = pytest.mark.filterwarnings("error::kalmanlab.DataWarning")
 
@@ -164,11 +164,9 @@ def test_working_memory_does_not_grow_with_the_rows_or_the_gaps(driven):
     table["time"] += pd.to_timedelta(table.index // 5000 * 400, "D")
 
     def peak(rows):
-        tracemalloc.start()
-        driven.apply(rows)
-        bytes_at_most = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return bytes_at_most
+        with traced_memory() as used:
+            driven.apply(rows)
+        return used.peak
 
     short, long = peak(table[:15_000]), peak(table)
     # The times as numbers, and the two columns of the result.
