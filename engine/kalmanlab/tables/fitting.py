@@ -23,7 +23,7 @@ from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
 from kalmanlab.tables.nuisance.removal import SideInformation
 from kalmanlab.tables.policy import Policy, Roles, as_roles
-from kalmanlab.tables.publishing.guard import learn_limits, longest_rests
+from kalmanlab.tables.publishing.guard import learn_limits, longest_rests, with_dropouts
 from kalmanlab.tables.publishing.substitutes import learn_substitutes
 from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.series import forward_filled, subsampled
@@ -133,7 +133,10 @@ def fit_table(
     roles = _within_limits(table, given, notes)
     columns = tuple(dict.fromkeys(roles["sensors"] + roles["public"] + roles["private"]))
     names, width = columns + roles["inputs"], len(columns)
-    tame, wild = without_wild_cells(numbers(table, names), names, roles)
+    logged = numbers(table, names)
+    tame, wild = without_wild_cells(logged, names, roles)
+    read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
+    faults = np.where(np.isnan(tame[:, read]), logged[:, read], np.nan)
     tame, stuck = without_stuck_cells(tame, names, roles)
     idle, dropouts = idle_rows(tame, names, roles)
     doubts.warn(wild + stuck + dropouts)
@@ -181,7 +184,6 @@ def fit_table(
             "promised accuracy counts that, so an unbroken log would keep more."
         )
     tradeoff = search(training, progress)
-    read = [names.index(name) for name in roles["sensors"] + roles["inputs"]]
     readings = tame[:, read]
     limits = learn_limits(readings, timing.dt if timing.dated else None, cells.bridges[read])
     # An estimate of a published sensor or of an input could tell what its readings did not.
@@ -207,7 +209,7 @@ def fit_table(
         dated=bool(timing.dated),
         dayfirst=table.attrs.get("dayfirst"),
         telltales=timing.telltales,
-        limits=limits,
+        limits=with_dropouts(limits, faults),
         substitutes=substitutes,
         notes=tuple(notes),
     )

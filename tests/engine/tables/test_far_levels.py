@@ -7,8 +7,9 @@ from numpy.testing import assert_array_equal
 
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
+from kalmanlab.tables.dropouts import dropouts
 from kalmanlab.tables.training.cells import without_wild_cells
-from kalmanlab.tables.training.far_levels import on_far_levels, zero_dropouts
+from kalmanlab.tables.training.far_levels import on_far_levels
 
 ROWS = 4000
 NAMES, ROLES = ("y", "q"), {"sensors": ("y",), "public": ("y",), "private": ("q",), "inputs": ()}
@@ -17,6 +18,15 @@ NAMES, ROLES = ("y", "q"), {"sensors": ("y",), "public": ("y",), "private": ("q"
 def in_runs(runs, length, rng):
     starts = rng.choice(ROWS // (length + 1), runs, replace=False) * (length + 1)
     return np.isin(np.arange(ROWS), starts[:, None] + np.arange(length))
+
+
+def judged(y, q, far):
+    values = np.column_stack([y, q])
+    tame, sentences = without_wild_cells(values, NAMES, ROLES)
+    assert_array_equal(np.isnan(tame), np.outer(far, [bool(sentences), False]))
+    named = [*on_far_levels(tame, NAMES, ROLES)]
+    assert len(sentences + named) <= 1
+    return "blanked" if sentences else "named" if named else "believed"
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -32,15 +42,40 @@ def in_runs(runs, length, rng):
         (60, 1, 20, "believed"),
     ],
 )
-def test_only_brief_and_rare_zeros_are_dropouts(runs, length, value, verdict, sign):
+def test_in_a_jumpy_column_only_brief_rare_zeros_are_dropouts(runs, length, value, verdict, sign):
     rng = np.random.default_rng(runs)
     far = in_runs(runs, length, rng)
     y = sign * np.where(far, value, rng.uniform(24, 28, ROWS))
-    values = np.column_stack([y, wander(rng, ROWS, 20)])
-    blanked = zero_dropouts(values, NAMES, ROLES)
-    assert_array_equal(blanked, np.outer(far, [verdict == "blanked", False]))
-    named = [*on_far_levels(np.where(blanked, np.nan, values), NAMES, ROLES)]
-    assert len(named) == (verdict == "named")
+    assert judged(y, wander(rng, ROWS, 20), far) == verdict
+
+
+@pytest.mark.parametrize("value", [0, 85, -40])
+@pytest.mark.parametrize("level", [20, 5])  # in deviations. At 5, a 0 is a fraction of a range away
+@pytest.mark.parametrize(
+    ("runs", "length", "verdict"),
+    [(9, 1, "blanked"), (400, 1, "blanked"), (400, 3, "blanked"), (20, 20, "named")],
+)
+def test_a_slow_column_cannot_leap_to_one_value_and_back(runs, length, verdict, level, value):
+    rng = np.random.default_rng(runs)
+    far = in_runs(runs, length, rng)
+    y = np.where(far, value, level + wander(rng, ROWS, 300))
+    assert judged(y, wander(rng, ROWS, 20), far) == verdict
+
+
+def test_zeros_between_a_slow_sensors_reports_are_named():
+    rng, silent = np.random.default_rng(0), np.arange(ROWS) % 10 > 0
+    y = np.where(silent, 0, 20 + wander(rng, ROWS, 300))
+    assert judged(y, wander(rng, ROWS, 20), silent) == "named"
+
+
+@pytest.mark.parametrize("reason", ["routine", "secret", "mostly"])
+def test_a_machine_that_is_off_is_no_fault(reason):
+    rng = np.random.default_rng(0)
+    off = in_runs(60 if reason == "mostly" else 20, 50, rng)
+    off = np.arange(ROWS) % 288 < 100 if reason == "routine" else off
+    y = np.where(off, 0, 20 + wander(rng, ROWS, 300))
+    q = wander(rng, ROWS, 20) + 5 * off * (reason == "secret")
+    assert judged(y, q, off) == "believed"
 
 
 @pytest.mark.parametrize("share", [1, 0.2])
@@ -49,7 +84,7 @@ def test_zeros_that_go_with_the_secret_are_no_dropouts_and_nor_are_its_own(share
     event = in_runs(90, 2, rng)
     y = np.where(event & (rng.random(ROWS) < share), 0, rng.uniform(24, 28, ROWS))
     q = np.where(event, 0, rng.uniform(24, 28, ROWS))
-    assert not zero_dropouts(np.column_stack([y, q]), NAMES, ROLES).any()
+    assert not dropouts(y, q[:, None]).any()
 
 
 def test_a_secrets_brief_events_are_hidden():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakValueDictionary
 
@@ -21,7 +22,7 @@ from kalmanlab.tables import Policy, TableAudit, Tightening, fit_table, table_to
 from kalmanlab.tables.audit.figures import Rival
 from kalmanlab.tables.audit.table import Auditor
 from kalmanlab.tables.audit.tightening import tightened
-from kalmanlab.tables.wild import wild_cells
+from kalmanlab.tables.outliers import find_outliers
 from kalmanlab.words import listed, quoted
 
 if TYPE_CHECKING:
@@ -198,9 +199,12 @@ class DataProtection(DataResponses):
         """`least_accurate` in those rows, if known, less its wild cells; and their count."""
         if (name := self.least_accurate) not in self.column_roles:
             return None
-        values = self.split[1][name].iloc[:_TRIAL_ROWS].to_numpy(float, na_value=np.nan)
-        wild = wild_cells(np.where(np.isfinite(values), values, np.nan))
-        return np.where(wild, np.nan, values), int(wild.sum())
+        roles = self.policy.public, self.policy.private, self.policy.inputs
+        names = tuple(each for each in chain(*roles) if each in self.column_roles)
+        values = self.split[1][[*names]].iloc[:_TRIAL_ROWS].to_numpy(float, na_value=np.nan)
+        faults = find_outliers(np.where(np.isfinite(values), values, np.nan), names, *roles).faults
+        wild = faults[:, names.index(name)]
+        return np.where(wild, np.nan, values[:, names.index(name)]), int(wild.sum())
 
     @intermediate
     def release_doubts(self) -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from kalmanlab.tables.audit.results import SeriesAudit
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.columns import coding_notes, numbers
-from kalmanlab.tables.events import shown_events
+from kalmanlab.tables.outliers import outliers_of_secrets
 from kalmanlab.tables.stamps import DAY, holds_dates
 from kalmanlab.tables.wall_clock import clock_features, local_seconds, with_time_of_day
 from kalmanlab.words import number, quoted
@@ -84,8 +83,8 @@ def audit_series(
         raise InputError("released has no value in the rows of private; expected some numbers")
     if seconds is None:
         notes.append("No times were given, so what the clock alone gives away was not measured.")
-    events = partial(shown_events, seen=values[rows])
-    (truth,) = true_values({"private": truth[rows]}, names, events, _FEWEST_ROWS, notes)
+    outliers = outliers_of_secrets(truth[rows], values[rows])
+    (truth,) = true_values({"private": truth[rows]}, names, outliers, _FEWEST_ROWS, notes)
     hidden = {
         name: Secret.in_one_series(column, known_units[name])
         for name, column in zip(names, truth.T, strict=True)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.audit.truth import MOST_ROWS, as_units, on_far_values, true_values
 from kalmanlab.tables.audit.wording import on_faults
 from kalmanlab.tables.columns import numbers
-from kalmanlab.tables.events import real_events
+from kalmanlab.tables.outliers import Outliers, find_outliers
 from kalmanlab.tables.policy import Policy
 from kalmanlab.tables.publishing.faults import UNREAD
 from kalmanlab.tables.spacing import spacing, spacing_channels, spacing_tells
@@ -246,11 +245,16 @@ class Auditor:
 
     def _true_values(self) -> tuple[Blocks, Blocks]:
         """Of the public and the private columns."""
-        names, count = self._policy.public + self._policy.private, len(self._policy.public)
+        policy = self._policy
+        names = policy.public + policy.private
         blocks = dict(zip(self._blocks, self._read(names), strict=True))
-        public = np.arange(len(names)) < count
-        events = partial(real_events, private=~public, public=public)
-        truth = true_values(blocks, names, events, _FEWEST_ROWS, self._notes)
+        values = np.hstack([np.vstack([*blocks.values()]), np.vstack(self._inputs)])
+        found = find_outliers(
+            values, names + policy.inputs, policy.public, policy.private, policy.inputs
+        )
+        outliers = Outliers._make(cells[:, : len(names)] for cells in found)
+        truth = true_values(blocks, names, outliers, _FEWEST_ROWS, self._notes)
+        public = np.arange(len(names)) < len(policy.public)
         return [block[:, public] for block in truth], [block[:, ~public] for block in truth]
 
     def _baseline(self, progress: Progress) -> _Baseline:

@@ -1,15 +1,15 @@
 """The true values that an audit scores against, and their units."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
-from kalmanlab.checks import Array, Mask, Name
+from kalmanlab.checks import Array, Name
 from kalmanlab.errors import InputError
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.bridges import with_states_held
-from kalmanlab.tables.wild import wild_cells
+from kalmanlab.tables.outliers import Outliers
 from kalmanlab.words import counted, listed, quoted
 
 MOST_ROWS = 50_000  # of each table
@@ -19,17 +19,15 @@ _UNIT_IN_NAME = re.compile(r"[(\[]([^()\[\]]{1,12})[)\]]\s*$")
 def true_values(
     blocks: dict[str, Array],
     names: tuple[Name, ...],
-    events: Callable[[Array, Mask], Mask],
+    outliers: Outliers,
     fewest: int,
     notes: list[str],
 ) -> list[Array]:
-    """Each argument's values without the wild ones: a single one would drown every other error.
+    """Each argument's values without the faults: a single one would drown every other error.
 
-    `events(values, wild)` marks those that are real, and stay.
+    The `outliers` are those of all the blocks, one below the other.
     """
-    values = np.vstack(list(blocks.values()))
-    wild = wild_cells(values)
-    wild &= ~(real := events(values, wild))
+    values, (wild, real) = np.vstack(list(blocks.values())), outliers
     for name, column, faults, kept in zip(names, values.T, wild.T, real.T, strict=True):
         if faults.any():
             notes.append(f"The audit left out {_in_words(name, column[faults], 'wild value')}.")

@@ -169,7 +169,8 @@ def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Ite
     def fit(private: Array, public: Array) -> Array:
         return explained(linear_features(public, rows), private[rows])
 
-    for layer in without_nuisance(np.where(real[:, None], joined, np.nan), published, known):
+    joined[~real] = np.nan
+    for layer in without_nuisance(joined, published, known, columns.private.shape[1]):
         series, private = layer.columns[:, :read], z_scores(layer.columns[:, read:])
         jumpless = without_jumps(series, published, partial(fit, private))
         if layer.changed or jumpless is not None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.nuisance.cycles import without_cycles
+from kalmanlab.tables.nuisance.spikes import without_spikes
 from kalmanlab.tables.nuisance.splines import fit_spline_response, spline_basis
 from kalmanlab.tables.series import interpolated, z_scores
 
@@ -37,12 +38,25 @@ class Adjusted(NamedTuple):
     changed: bool = True  # whether there was anything to take out
 
 
-def without_nuisance(columns: Array, published: int, known: SideInformation) -> list[Adjusted]:
+def without_nuisance(
+    columns: Array, published: int, known: SideInformation, secrets: int = 0
+) -> list[Adjusted]:
     """The columns less the inputs' effect; then less each cycle of the first `published` as well.
 
-    All count, since a secret's routine goes with a cycle. Rows with a NaN are filled in by straight
-    lines.
+    If those have spikes, the same follows without them. All count, since a secret's routine goes
+    with a cycle, and its events with spikes. The last columns are the `secrets`, which keep theirs.
+    Rows with a NaN are filled in by straight lines.
     """
+    if not (layers := _layers(columns, published, known)):
+        return []
+    series, private = np.hsplit(columns, [columns.shape[1] - secrets])
+    if (calm := without_spikes(series, published)) is not None:
+        more = _layers(np.hstack([calm, private]), published, known)
+        layers += [each._replace(changed=True) for each in more]
+    return layers
+
+
+def _layers(columns: Array, published: int, known: SideInformation) -> list[Adjusted]:
     real = np.isnan(columns).sum(axis=1) == 0
     if not published or real.sum() < _FEWEST_ROWS:
         return []

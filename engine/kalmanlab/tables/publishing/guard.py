@@ -1,6 +1,6 @@
 """Tell which readings are not to be trusted, by what the training rows were like."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _FLOOR_SHARE = 0.02  # of the rows, at a column's lowest or highest value, show 
 _NEAR_FLOOR = 0.02  # of the range: standby power or a pilot light is still "off"
 _HOLIDAY_SECONDS = 8 * DAY  # a week off, so that no healthy week looks stuck
 _HOLIDAY_ROWS = 11_520  # where the step is not known: the same at a row a minute
+_NO_DROPOUT = np.finfo(float).max  # a saved array must be finite
 
 # A policy of format 1 knows only means and deviations.
 _DEVIATIONS = 25  # an event in one row of 500 lies 22 deviations out
@@ -40,6 +41,8 @@ class Limits(ArrayRecord):
         For how many rows one value may last: in general, and where the column rests.
     longest_silence
         For how many rows a reading stands in for missing ones.
+    dropout
+        A value that was a fault in training, and so counts as out of range wherever it lies.
     """
 
     low: Array
@@ -49,11 +52,13 @@ class Limits(ArrayRecord):
     longest_run: Array
     longest_rest: Array
     longest_silence: Array = field(default_factory=lambda: np.array(USUAL_BRIDGE))
+    dropout: Array = field(default_factory=lambda: np.array(_NO_DROPOUT))
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.longest_silence.ndim:
-            vars(self)["longest_silence"] = np.broadcast_to(self.longest_silence, self.low.shape)
+        for name in ("longest_silence", "dropout"):
+            if not (each := getattr(self, name)).ndim:
+                vars(self)[name] = np.broadcast_to(each, self.low.shape)
         self._require_shapes(dict.fromkeys(vars(self), (self.low.size,)))
 
 
@@ -62,6 +67,12 @@ def learn_limits(values: Array, seconds: float | None, bridges: Array) -> Limits
     holiday = _HOLIDAY_SECONDS / seconds if seconds else _HOLIDAY_ROWS
     each = [_limits_of(column[~np.isnan(column)], holiday) for column in values.T]
     return Limits(*np.column_stack([each, bridges]).T)
+
+
+def with_dropouts(limits: Limits, faults: Array) -> Limits:
+    """From the training cells that were faults, with NaN for all the others."""
+    unguarded = (faults >= limits.low) & (faults <= limits.high)
+    return replace(limits, dropout=faults.min(axis=0, where=unguarded, initial=_NO_DROPOUT))
 
 
 def resting_cells(column: Array) -> Mask:
@@ -138,7 +149,7 @@ class Guard:
     ) -> tuple[Array, Array, State]:
         """The values with NaN where untrusted, the rows that each has rested for, and the state."""
         limits, missing = self.limits, np.isnan(values)
-        outside = (values < limits.low) | (values > limits.high)
+        outside = (values < limits.low) | (values > limits.high) | (values == limits.dropout)
         values = np.where(outside, np.nan, values)
         read = ~np.isnan(values)
         latest = forward_filled(np.vstack([state["value"], values]))

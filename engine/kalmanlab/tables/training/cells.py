@@ -15,15 +15,13 @@ from kalmanlab.tables.bridges import (
     learn_bridges,
     with_states_held,
 )
-from kalmanlab.tables.events import real_events
 from kalmanlab.tables.gaussian.model import rows_of
+from kalmanlab.tables.outliers import find_outliers
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.samples import may_cause
-from kalmanlab.tables.training.far_levels import zero_dropouts
 from kalmanlab.tables.training.holes import sampled_with
 from kalmanlab.tables.training.spells import lasting_step, lone_spells
-from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
 _ROWS_PER_COLUMN = 10
@@ -40,17 +38,13 @@ def without_wild_cells(
     values: Array, names: tuple[Name, ...], roles: Roles
 ) -> tuple[Array, list[str]]:
     """The values with NaN for each wild cell, and a sentence for each column that had any."""
-    wild = wild_cells(values)
-    private, shown = (np.array([name in roles[r] for name in names]) for r in ("private", "public"))
-    real = real_events(values, wild, private, shown)
-    wild &= ~real
-    wild |= zero_dropouts(np.where(wild, np.nan, values), names, roles)
+    wild, real = find_outliers(values, names, roles["public"], roles["private"], roles["inputs"])
     tame = np.where(wild, np.nan, values)
     public = {quoted(name): tame[:, names.index(name)] for name in roles["public"]}
     sentences = [
         f"{_on_far_cells(names[k], values[:, k], real[:, k], 'cell')} They go with a "
-        f"{'public' if private[k] else 'private'} column, so the fit takes them as real events. "
-        "If they were faults, empty those cells."
+        f"{'public' if names[k] in roles['private'] else 'private'} column, so the fit takes them "
+        "as real events. If they were faults, empty those cells."
         for k in np.flatnonzero(real.any(axis=0))
     ]
     for k in np.flatnonzero(wild.any(axis=0)):
