@@ -64,9 +64,8 @@ def _call(thing):
     if not (inspect.isroutine(function) and _is_ours(function)):
         return None
     found = parameters(function)[inspect.isclass(thing) :]
-    # Only the library makes a Sender, or a result whose constructor takes private state.
-    internal = thing is kalmanlab.Sender or any(each.startswith("_") for each in found)
-    return None if internal else found
+    # Only the library makes a result whose constructor takes private state.
+    return None if any(each.startswith("_") for each in found) else found
 
 
 def _studies():

@@ -196,7 +196,9 @@ class Release(Displayed):
         Sender
             At the first step of a recording.
         """
-        return Sender(self.system, encoder_of(self), self.noise, seed)
+        return Sender(
+            self.system, self.feedthrough, self.noise, self._estimator, _signal(self), seed
+        )
 
     def estimate(self, released: ArrayLike, u: ArrayLike | None = None) -> PublicEstimate:
         """The receiver's causal estimate of the public targets, from a release's first row on.
@@ -302,10 +304,14 @@ def estimator_of(release: Release) -> Estimator | None:
 
 def encoder_of(release: Release) -> Encoder:
     """What turns measurements into the released values, before their noise."""
-    signal: Array | float = 0.0
-    if release._estimator is not None:
-        signal = np.abs(np.diagonal(release._observer.filter.innovation - release.noise))
-    return Encoder(release.feedthrough, release._estimator, signal)
+    return Encoder(release.feedthrough, release._estimator, _signal(release))
+
+
+def _signal(release: Release) -> Array | float:
+    """The variance of each channel's innovation, less its noise."""
+    if release._estimator is None:
+        return 0.0
+    return np.abs(np.diagonal(release._observer.filter.innovation - release.noise))
 
 
 def bound_of(release: Release, progress: Progress | None = None) -> float:

@@ -5,6 +5,7 @@ from itertools import accumulate
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
+from kalmanlab.error_codes import error_codes
 from kalmanlab.kalman.steady import lyapunov_factor, visible_part
 from kalmanlab.kalman.tracking import OnlineFilter
 from kalmanlab.linalg import psd_factor, spectral_radius
@@ -14,6 +15,8 @@ _DEVIATIONS = 50  # so many that heavy tails or a poor model are not taken for a
 _ROUNDING = 1e-9  # of a row's largest value. An unstable system outgrows its own noise
 _STABLE = 1 - 1e-6
 _LARGEST = 1e300  # beyond it the filter itself could overflow
+_MOST_MISSES = 10  # far values in a row, each unlike the last
+_CALM_ROWS = 100
 
 
 class SpikeGuard:
@@ -21,6 +24,9 @@ class SpikeGuard:
 
     That filter takes the sensors to be as noisy as their whole signals, so that it doubts only what
     is absurd. Only the `watched` outputs are looked at, and none if the system varies in time.
+
+    A recording that starts far from the prediction, or stays far, shows the model to be at fault.
+    Only error codes are then flagged, until the model has fitted `_CALM_ROWS` rows.
     """
 
     def __init__(self, system: System, watched: Mask) -> None:
@@ -40,6 +46,7 @@ class SpikeGuard:
             loose = visible_part(loose, loose.C).system
             self._filter = OnlineFilter(loose, np.zeros((1, loose.states)))
             self._spread, self._code = np.sqrt(spread[k]), np.full(len(k), np.nan)
+            self._misses, self._last_misfit = np.full(len(k), _MOST_MISSES), -np.inf
 
     def spikes(self, y: Array, u: Array) -> Mask:
         """Which values of the next rows are spikes."""
@@ -52,21 +59,37 @@ class SpikeGuard:
             rows = slice(start, start + length)
             # An error code stays one, however uncertain the prediction has grown meanwhile.
             trial = np.where(values[rows] == self._code, np.nan, values[rows])
-            belief = self._filter.belief
-            surprise = np.abs(self._filter.update(trial, u[rows]).innovations)
-            largest = np.abs(np.nan_to_num(trial)).max(axis=1, keepdims=True)
-            far = (surprise > _DEVIATIONS) & (surprise > _ROUNDING * largest / self._spread)
-            good, length = len(trial), 2 * length
-            if far.any():
-                # All that follows the first spike was misled by it, so is tried again.
-                good, channel = np.argwhere(far)[0]
-                self._filter.belief = belief
-                self._filter.update(trial[:good], u[rows][:good])
-                self._code[channel], length = trial[good, channel], 1
+            good = self._take(trial, u[rows])
             values[start : start + good] = trial[:good]
-            start += good
+            start, length = start + good, 2 * length if good == len(trial) else 1
         spikes[:, self._watched] = np.isnan(values) & ~np.isnan(y[:, self._watched])
         return spikes
+
+    def _take(self, y: Array, u: Array) -> int:
+        """Take in the rows before the first spike, and count them. It misled all that follow."""
+        belief = self._filter.belief
+        surprise = np.abs(self._filter.update(y, u).innovations)
+        largest = np.abs(np.nan_to_num(y)).max(axis=1, keepdims=True)
+        far = (surprise > _DEVIATIONS) & (surprise > _ROUNDING * largest / self._spread)
+        if not far.any():
+            self._misses[~np.isnan(y).all(axis=0)] = 0
+            return len(y)
+        steps, codes = belief.step + np.arange(len(y)), error_codes(y)
+        misfits = np.append(self._last_misfit, np.where(far.any(axis=1), steps, -np.inf))
+        last_misfit = np.maximum.accumulate(misfits)
+        doubted = far & (codes | (steps - last_misfit[:-1] > _CALM_ROWS)[:, None])
+        good, channel = np.argwhere(doubted)[0] if doubted.any() else (len(y), 0)
+        self._last_misfit = last_misfit[good]
+        self._misses[~np.isnan(y[:good]).all(axis=0)] = 0
+        if good < len(y):
+            self._filter.belief = belief
+            self._filter.update(y[:good], u[:good])
+            if codes[good, channel] or self._misses[channel] < _MOST_MISSES:
+                self._code[channel] = y[good, channel]
+                self._misses[channel] += not codes[good, channel]
+            else:
+                self._last_misfit, self._code[~error_codes(self._code)] = steps[good], np.nan
+        return int(good)
 
 
 def _output_variances(system: System) -> Array:

@@ -68,7 +68,16 @@ class Sender:
     from a cryptographic generator.
     """
 
-    def __init__(self, system: System, encoder: Encoder, noise: Array, seed: Seed) -> None:
+    def __init__(
+        self,
+        system: System,
+        feedthrough: Array,
+        noise: Array,
+        estimator: Estimator | None,
+        signal: Array | float,
+        seed: Seed,
+    ) -> None:
+        encoder = Encoder(feedthrough, estimator, signal)
         self._system, self._encoder, self._noise = system, encoder, psd_factor(noise)
         self._guard = SpikeGuard(system, encoder.reads)
         self._draws = KeyedNoise.from_seed(None) if seed is None else generator(seed)

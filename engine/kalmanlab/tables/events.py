@@ -7,10 +7,11 @@ stays in its own column, while an event moves another.
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.error_codes import error_codes
 from kalmanlab.tables.samples import may_cause
 from kalmanlab.tables.series import count_runs, forward_filled
 from kalmanlab.tables.tails import percentiles
-from kalmanlab.tables.wild import GAP, error_codes
+from kalmanlab.tables.wild import GAP
 
 _FEWEST_EVENTS = 3  # one or two garbled rows can spoil several columns at once
 # The mean normal score of the bends at which the events begin, and the same in standard errors.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
+from kalmanlab.error_codes import ABSURD, error_codes
 
 # The gap to the other cells, in their ranges. Real peaks trail off, and leave no such gap.
 GAP = 3
@@ -13,8 +14,6 @@ _CODE_GAP = 10
 _EVENT_GAP = 100
 RESTING_SHARE = 0.9
 CODE_SHARE = 0.05  # of the cells. A commoner value is a state, such as "on", or a known code
-_KNOWN_CODES = (99, 99.9, 127, 999, 999.9, 9999, 99_999, 999_999, 32_767, 32_768, 65_535)
-_ABSURD = 1e30  # near the largest single-precision float, which loggers write for "no value"
 _MOST_CODES = 3
 
 
@@ -30,17 +29,12 @@ def wild_cells(values: Array) -> Mask:
     """
     if values.ndim == 2:
         return np.array([*map(wild_cells, values.T)], bool).reshape(values.T.shape).T
-    wild = np.abs(values) > _ABSURD
+    wild = np.abs(values) > ABSURD
     levels, counts = np.unique(values[~wild & ~np.isnan(values)], return_counts=True)
     if len(levels) < 3:
         return wild
     low, high = _tame_span(levels, counts)
     return wild | (values < levels[low]) | (values > levels[high])
-
-
-def error_codes(values: Array) -> Mask:
-    """The values that loggers write for "no value". Only a wild one is surely meant so."""
-    return np.isin(np.abs(values), _KNOWN_CODES) | (np.abs(values) > _ABSURD)
 
 
 def _tame_span(levels: Array, counts: np.ndarray) -> tuple[int, int]:

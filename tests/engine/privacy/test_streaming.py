@@ -8,6 +8,7 @@ from scipy import stats
 import kalmanlab as kl
 from kalmanlab import noise
 from kalmanlab.doubts import collected_doubts
+from kalmanlab.privacy.spikes import SpikeGuard
 from support import random_system
 
 pytestmark = pytest.mark.filterwarnings("error::kalmanlab.DataWarning")
@@ -39,6 +40,31 @@ def test_spikes_are_named_and_taken_as_missing_however_the_rows_are_cut(release,
     with collected_doubts():
         pieces = [sender.send(y[t : t + 7], run.u[t : t + 7]) for t in range(0, 500, 7)]
     assert_allclose(np.vstack(pieces), released, atol=1e-6)
+
+
+@pytest.mark.parametrize("offset", [[1e4, 0], [3e3, -4e5]])
+def test_a_recording_that_starts_far_from_the_model_loses_only_its_error_codes(release, offset):
+    run = kl.simulate(release.system, 500, seed=0)
+    y = run.y + offset
+    assert np.isfinite(release.apply(y, run.u)).all()
+    y[50, 0], y[60, 1] = -9999, 3.4e38
+    with collected_doubts() as doubts:
+        release.apply(y, run.u)
+    assert [each.split(" in row")[1][:4] for each in doubts] == [" 50,", " 60,"]
+
+
+@pytest.mark.parametrize("size", [1, 7, 900])
+def test_a_lasting_shift_is_believed_after_ten_rows_and_the_guard_comes_back(release, size):
+    run = kl.simulate(release.system, 900, seed=0)
+    y, spiked = run.y.copy(), np.zeros(run.y.shape, bool)
+    y[100:300, 0] += 5000
+    y[800, 1] += 5000
+    spiked[100:110, 0] = spiked[800, 1] = True
+    guard = SpikeGuard(release.system, np.ones(2, bool))
+    found = [guard.spikes(y[t : t + size], run.u[t : t + size]) for t in range(0, 900, size)]
+    found = np.vstack(found)
+    # A system that can follow the shift is surprised again when it ends.
+    assert_array_equal(np.delete(found, np.s_[300:310], 0), np.delete(spiked, np.s_[300:310], 0))
 
 
 def test_noise_ten_times_the_models_is_no_spike(release):
