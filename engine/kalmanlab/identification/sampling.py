@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from kalmanlab.checks import as_number
-from kalmanlab.errors import InputError
 from kalmanlab.reading.timing import TimeAxis, require_forwards, time_axis
 from kalmanlab.words import counted
 
@@ -21,9 +20,9 @@ def sampling(runs: Sequence[tuple[Any, Any]], dt: float | None) -> tuple[float, 
     if not steps:
         return 1.0, ()
     if max(steps) > (1 + _SAME_STEP) * min(steps):
-        raise InputError(
-            f"y and u have indexes with steps from {min(steps):g} to {max(steps):g}; expected one "
-            "step: resample them, or pass dt"
+        return 1.0, (
+            f"y and u have indexes with steps from {min(steps):g} to {max(steps):g}, but all rows "
+            "were taken to be 1 apart. Resample them to one step, or pass dt.",
         )
     odd = sum(len(a.gaps) + len(a.repeats) + len(a.disorder) for run in axes for a in run[:1])
     doubt = (

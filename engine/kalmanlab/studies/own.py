@@ -60,7 +60,8 @@ class OwnSystem(Study):
             text = settings["own_system"] = self._as_text(settings["own_system"])
         unused = self.example_only if text else self.own_only
         for name in unused:
-            if name in settings:
+            # A copy made from `param.values()` lists every setting of an example's study.
+            if name in settings and (text or settings[name] != type(self).param[name].default):
                 raise _meaningless(name, own=bool(text))
         super().update(**{name: type(self).param[name].default for name in unused} | settings)
 

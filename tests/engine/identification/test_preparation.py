@@ -118,8 +118,8 @@ def test_an_uneven_backward_or_conflicting_index_is_named():
     assert "uneven at 1 row" in kl.identify(y, RUN.u).warnings[0]
     with pytest.raises(ValueError, match="Time runs backwards"):
         kl.identify(y[::-1], RUN.u)
-    with pytest.raises(ValueError, match="steps from 1 to 2"):
-        kl.identify(y, pd.DataFrame(RUN.u, 2 * time))
+    with pytest.warns(kl.DataWarning, match="steps from 1 to 2"):
+        assert kl.identify(y, pd.DataFrame(RUN.u, 2 * time)).system.dt == 1
 
 
 def test_results_print_briefly_and_a_failed_test_comes_first():

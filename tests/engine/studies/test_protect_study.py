@@ -276,6 +276,12 @@ def test_each_way_of_giving_a_system_is_honoured(given):
     assert updated.system == assigned.system == kl.examples.building().system
 
 
+def test_a_study_is_copied_by_its_parameters_values():
+    study = ProtectStudy(example="convoy")
+    values = {name: value for name, value in study.param.values().items() if name != "name"}
+    assert ProtectStudy(**values).settings() == study.settings()
+
+
 def test_a_size_beside_another_example_is_named_and_kept_for_the_papers_system():
     with pytest.warns(kl.DataWarning, match="sensors belongs to the paper's system"):
         study = ProtectStudy(example="convoy", sensors=9)
