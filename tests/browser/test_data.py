@@ -213,6 +213,21 @@ def test_a_log_is_reversed_and_its_codes_are_typed_and_a_bad_entry_keeps_it(visi
     assert {"model", "95% band", "straight from the data"} <= set(plot(visitor, "Bode phase"))
 
 
+def test_on_a_phone_long_names_leave_the_tables_in_sight_and_a_link_says_what_it_lacks(visit):
+    visitor = visit(width=390).open("data")
+    names = {"heater": "heater_power_setting", "temperature": "global_room_temperature"}
+    log = kl.example_table(days=3)[["time", *names]].rename(columns=names)
+    send(visitor, "log.csv", kl.table_to_csv(log))
+    see(visitor, "log.csv")
+    visitor.shown(".views").get_by_role("tab", name="Its responses").click()
+    see(visitor, "heater_power_setting to global_room_temperature")
+    see(visitor, "Overshoot")
+    hidden = "(all) => all.map((each) => each.scrollWidth - each.clientWidth)"
+    assert set(visitor.shown(".scroller").evaluate_all(hidden)) == {0}
+    visitor.click("Copy link")
+    see(visitor, "This link leaves out what you uploaded")
+
+
 def test_every_lane_is_in_view_when_the_columns_change(visit):
     visitor = visit().open("data", step="columns")
     for lanes in (6, 3):

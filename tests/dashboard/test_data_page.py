@@ -138,7 +138,9 @@ def test_an_error_in_one_step_leaves_the_others(searched, no_rivals):
 def test_reset_and_presets_keep_the_upload_and_no_link_holds_it():
     page, queries = DataPage(DataStudy(example="drive", step="columns")), []
     page.report_link(queries.append)
+    assert not page._share.leaves_out
     upload(page, "mine.csv", ROOM[["heater", "temperature", "co2"]])
+    assert page._share.leaves_out
     assert page.study.step == "file"
     page.study.assign({"co2": "unused"})
     page.study.update(order=2, step="model")
@@ -559,6 +561,18 @@ def test_a_copy_waits_for_the_search_in_hand_and_can_stop_waiting(searched, monk
         may_end.set()
         first.join()
     assert (twin.search[0], spy.call_count) == (searched.policy, 1)
+
+
+def test_a_pin_follows_the_shown_column_by_name_when_the_roles_change():
+    table = ROOM[["heater", "temperature", "humidity", "co2"]]
+    page = DataPage(DataStudy(table=table, step="model", order=2))
+    page._pin.button.click()
+    page.study.assign({"humidity": "unused"})
+    page.study.shown_output = page.study.outputs.index("co2")
+    pinned = page._pin.twin.study
+    assert pinned.outputs[pinned.shown_output] == "co2"
+    assert any(series.pinned for series in page._steps["model"].held_out.series)
+    assert page._pin._note.paragraphs[0].startswith("Pinned: other roles.")
 
 
 def test_a_pin_is_drawn_only_on_its_own_column_and_never_costs_the_visitor_a_file(page):

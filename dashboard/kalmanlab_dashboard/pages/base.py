@@ -102,6 +102,10 @@ class Page(pn.viewable.Viewer):
         """What goes in the page's URL."""
         return dict(self.study.settings())
 
+    def lenses_for_pin(self, pinned: Any) -> dict[str, Any]:
+        """Those of `pin_follows` that need another value, for that study to show the same thing."""
+        return {}
+
     def holds_upload(self) -> bool:
         """Whether the page has something of the visitor's that its link could not bring back."""
         return not all(map(is_plain, self.study.values().values()))
@@ -204,7 +208,7 @@ class Page(pn.viewable.Viewer):
         self._share_settings()
 
     def _share_settings(self) -> None:
-        self._share.code = self._code()
+        self._share.param.update(code=self._code(), leaves_out=self.holds_upload())
         self._on_link(links.to_query(self.link_settings() | self._pin.link_settings()))
 
     def _lay_out(self, built: Parts | Mapping[str, Parts]) -> Box:

@@ -54,7 +54,8 @@ class Pin:
         """Have the twin look at its setting in the way that the page now does."""
         if self.twin is not None:
             try:
-                self.twin.study.update(**{n: getattr(self._page.study, n) for n in self._lenses()})
+                lenses = {name: getattr(self._page.study, name) for name in self._lenses()}
+                self.twin.study.update(**lenses | self._page.lenses_for_pin(self.twin.study))
                 self._in_step = True
             except InputError:
                 self._in_step = False
@@ -70,7 +71,7 @@ class Pin:
             plot: plot.pin(other, name) for plot, other in zip(page.plots, others, strict=True)
         }
         self._sentence.show(twin.sentence() if self._in_step else CANNOT_SHOW)
-        differences = _in_words(page, twin.study, page.study.settings())
+        differences = _in_words(page, twin.study, self._apart_from_lenses(page.study.settings()))
         notes = [f"Pinned: {differences or 'what is set now'}."]
         if twin.is_settled() and not all(drawn[plot] for plot in page.plots_on_show()):
             notes.append("It is left off maps, and off plots whose axes would mean something else.")
@@ -86,12 +87,15 @@ class Pin:
         views = [name for name in study.settings() if isinstance(study.param[name], View)]
         return [*views, *self._page.pin_follows]
 
+    def _apart_from_lenses(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in settings.items() if name not in self._lenses()}
+
     def _rename(self, name: str) -> None:
         if self.twin is not None:
-            study, lenses = self.twin.study, self._lenses()
-            defaults = {
-                n: type(study).param[n].default for n in study.settings() if n not in lenses
-            }
+            study = self.twin.study
+            defaults = self._apart_from_lenses(
+                {n: type(study).param[n].default for n in study.settings()}
+            )
             plain = "your file" if self.twin.holds_upload() else "the opening settings"
             name = name or _in_words(self._page, study, defaults) or plain
             self._name.text = name[:_LONGEST_NAME]

@@ -11,6 +11,7 @@ class Share(Widget):
     in_app = param.Boolean()
     query = param.String(doc="The query string of a page that stands alone; empty for none.")
     code = param.String()
+    leaves_out = param.Boolean(doc="Whether the page has an upload that its link cannot hold.")
 
     _script = "share"
     _style = "share"

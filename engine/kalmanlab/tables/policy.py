@@ -210,6 +210,8 @@ class Policy(Displayed):
     def redesign(self, hide: float, *, progress: Progress | None = None) -> Policy:
         """The best policy for another `hide`, from the same search. It takes no time.
 
+        A design that was tightened beyond its `hide` is given up only for a lower one.
+
         Returns
         -------
         Policy
@@ -226,7 +228,8 @@ class Policy(Displayed):
             )
         old = self.release
         if self.tradeoff is not None:
-            policy = replace(self, hide=hide, design=self.tradeoff.best_for(hide))
+            chosen = max(self.tradeoff.best_for(hide), self.design * (hide >= self.hide))
+            policy = replace(self, hide=hide, design=chosen)
         elif hide > highest - NEGLIGIBLE:
             nothing = empty_release(old.system, public=old.public, private=old.private)
             policy = replace(self, hide=hide, release=nothing)

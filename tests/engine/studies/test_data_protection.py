@@ -175,7 +175,7 @@ def test_a_wild_training_cell_is_named_once_with_where_its_rows_count_from(offic
 def test_a_saved_policys_warnings_are_about_its_own_training(office):
     doubts = privacy.policy_doubts(DataStudy(table=office.table, saved=office.policy.redesign(1)))
     (doubt,) = [each for each in doubts if "No useful release" in each]
-    assert doubt.startswith("When the saved policy was trained: ")
+    assert doubt.startswith("From the saved policy's training: ")
 
 
 def test_the_page_says_what_the_release_adds_to_the_clock_where_that_is_much(office, monkeypatch):
@@ -185,6 +185,44 @@ def test_the_page_says_what_the_release_adds_to_the_clock_where_that_is_much(off
     assert privacy.audited(study).endswith("The clock and the release together give 0.90.")
     assert any("83% of what the clock leaves" in each for each in attacks.cautions(study))
     assert not attacks.passed(study.verdict)
+
+
+def test_the_verdict_gives_the_clocks_worst_leak_whichever_secret_the_release_shows_most(office):
+    exposure = office.verdict.private["occupancy"]
+    shown, routine = (
+        replace(exposure, release=replace(exposure.release, linear=leak, nonlinear=0), **clock)
+        for leak, clock in (
+            (0.19, {"clock_alone": 0, "with_clock": 0.4}),
+            (0.1, {"clock_alone": 0.66, "with_clock": 0.67}),
+        )
+    )
+    audit = replace(office.verdict, private={"wifi": shown, "presence": routine})
+    sentence = privacy.audited(Mock(verdict=audit, saved_policy=None))
+    assert "reaches 0.19 on 'wifi'" in sentence
+    assert "alone gives 0.66 on 'presence'" in sentence
+    assert "together give 0.40 on 'wifi'" in sentence
+
+
+def test_the_plots_points_name_their_columns_if_there_are_several(office):
+    study = DataStudy(table=office.table, roles={"light": "public"})
+    assert privacy.about_the_points(office, office.verdict) == []
+    assert privacy.about_the_points(study) == ["The promised point is of 'light'."]
+    kept = office.verdict.public["temperature"]
+    audit = replace(
+        office.verdict, public={"temperature": kept, "light": replace(kept, measured=1)}
+    )
+    assert "measured one is of 'temperature'." in privacy.about_the_points(study, audit)[0]
+
+
+def test_raising_the_share_never_loosens_a_tightened_policy(office):
+    saved = replace(office.policy.redesign(0.95), hide=0.8)
+    study = DataStudy(table=office.table, saved=saved)
+    assert office.policy.redesign(0.85).design < saved.design
+    study.hide = 0.85
+    assert study.policy.design == saved.redesign(0.8).design == saved.design
+    assert "design was tightened to hide 0.9" in privacy.about_the_target(study)[0]
+    study.hide = 0.7
+    assert study.policy.design == office.policy.redesign(0.7).design
 
 
 def test_an_error_in_another_unit_stands_beside_its_own_guess(office):
@@ -257,6 +295,8 @@ def test_the_target_stays_the_users_through_tightening_saving_and_the_script(off
     assert "target of 0.30 is missed" in study.summary
     study.tighten = True
     assert "target of 0.30 is met" in study.summary
+    assert study.summary.startswith("On the held-out rows that chose its design,")
+    assert "confirm it on later ones" in privacy.about_the_target(study)[-1]
 
     loaded = DataStudy(saved=read_saved(to_json(study.policy)))
     assert (loaded.policy.design, loaded.hide) == (study.policy.design, 0.7)

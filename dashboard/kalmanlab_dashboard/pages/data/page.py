@@ -1,8 +1,10 @@
 """The "Your data" page."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
+from kalmanlab.errors import InputError
 from kalmanlab.studies.data.findings import short
 from kalmanlab.studies.data.script import excerpt
 from kalmanlab.studies.data.study import DataStudy
@@ -134,6 +136,16 @@ class DataPage(Page):
         twin = self._pin.twin
         pinned = twin is not None and twin.holds_upload()
         return super().holds_upload() or self._files.holds_table() or pinned
+
+    def lenses_for_pin(self, pinned: DataStudy) -> dict[str, Any]:
+        """Under other roles, a column has another place among the outputs or inputs."""
+        study, places = self.study, {}
+        with suppress(InputError):
+            for menu, side in zip(_SHOWN, ("outputs", "inputs"), strict=True):
+                ours, theirs = getattr(study, side), getattr(pinned, side)
+                if ours and (name := ours[min(getattr(study, menu), len(ours) - 1)]) in theirs:
+                    places[menu] = theirs.index(name)
+        return places
 
     def reword_pin(self, pinned: DataStudy, phrases: Mapping[str, str]) -> list[str]:
         study, words = self.study, dict(phrases)

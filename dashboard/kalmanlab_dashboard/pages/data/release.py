@@ -50,6 +50,7 @@ class ReleaseStep(Step):
         self._make_plots()
         self._target, self._doubts, self._faults = note(), doubts(), doubts()
         self._cautions, self._in_words = doubts(), note(label="The audit in words")
+        self._columns = Text(kind="note")
         self._promise = Table(label="The promise for later rows")
         self.attacks = Table(label="Audit: attacks on the held-out rows")
         # With several secrets it is too tall to stand beside the plot.
@@ -63,8 +64,8 @@ class ReleaseStep(Step):
         onward = self._onward({"Next: the downloads": "downloads"})
 
         wanted = Section([], partial(awaiting_search, reading))
-        promised = [self._target, self._doubts, self.tradeoff, self._promise, attacker, method]
-        design = Section([*promised, onward], self._design, after=wanted)
+        promised = [self._target, self._doubts, self.tradeoff, self._columns, self._promise]
+        design = Section([*promised, attacker, method, onward], self._design, after=wanted)
         self.trial = Section([self._faults, self.preview], self._trial, after=design)
         verdicts = [self._cautions, self.tighten]
         audited = [self.attacks, self._many_attacks, *verdicts, self._in_words]
@@ -76,7 +77,8 @@ class ReleaseStep(Step):
         self.sections = [stuck, wanted, design, too_much, self.trial, audit, self.sentence, contest]
         self.parts = [
             *(wanted.error, design.error, self.hide_less, back, self._doubts),
-            *(Box("stack", self.tradeoff), Box("stack", self._promise, self.attacks)),
+            Box("stack", self.tradeoff, self._columns),
+            Box("stack", self._promise, self.attacks),
             *(self._faults, audit.error, *verdicts, self._many_attacks),
             *(self._target, attacker, self.trial.error, self.preview),
             *(contest.error, *rivals, Box("wide", self._in_words, self._methods, method), onward),
@@ -116,6 +118,7 @@ class ReleaseStep(Step):
             self._reading: privacy.unaudited(study),
             self._target: privacy.about_the_target(study),
             self._doubts: [*map(in_page_words, privacy.policy_doubts(study))],
+            self._columns: privacy.about_the_points(study),
             self._promise: privacy.promise_rows(study),
             **redrawn(self.tradeoff, data, (policy.public, policy.private), title=title),
         }
@@ -139,7 +142,8 @@ class ReleaseStep(Step):
             "true": () if true is None else held_out_curve(study, name, true),
             "released": held_out_curve(study, name, released[name]),
         }
-        title = f"A trial release of {short(name)}. The download gets fresh noise"
+        which = ", promised least" * (len(study.policy.public) > 1)
+        title = f"A trial release of {short(name)}{which}. The download gets fresh noise"
         return {
             Call(self.preview.relabel): {"true": legend},
             self._faults: cautions,
@@ -154,6 +158,7 @@ class ReleaseStep(Step):
         cautions = [each for each in attacks.cautions(study) if each not in said]
         return {
             self._reading: privacy.audited(study),
+            self._columns: privacy.about_the_points(study, audit),
             self.attacks: () if several else rows,
             self._many_attacks: rows if several else (),
             self._cautions: [*map(in_page_words, cautions)],

@@ -30,8 +30,9 @@ _COHERENT = 0.6  # below this share of explained power, the data's own estimate 
 _DEEPEST = 1e-6  # of the peak magnitude: 120 dB, below which a plot would show only rounding
 _BAND_REACH = 1  # in heights of the curve. A band cut off there still says "unknown"
 _ABOUT = (
-    "The bands allow for noise, but not for a wrong order or dead time. The dots need no model, "
-    f"and are drawn where the inputs explain over {_COHERENT:.0%} of the output's power."
+    "The bands allow for noise, but not for a wrong order or dead time. One that reaches further "
+    "from its curve than the curve is tall is cut off flat; the CSV has all of it. The dots need "
+    f"no model, and are drawn where the inputs explain over {_COHERENT:.0%} of the output's power."
 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 from kalmanlab.errors import EXPECTED_ERRORS
@@ -47,8 +48,8 @@ def unaudited(study: DataProtection) -> str:
 def audited(study: DataProtection) -> str:
     """The verdict, for the least accurate public column and the most exposed private one."""
     audit = study.verdict
-    hidden, exposure = max(audit.private.items(), key=lambda item: item[1].release.best)
-    shown, utility = min(audit.public.items(), key=lambda item: item[1].measured)
+    shown, hidden = _measured_worst(audit)
+    utility, exposure = audit.public[shown], audit.private[hidden]
     whose = "the saved policy's" if _uses_saved_target(study) else "the"
     verdict = f"so {whose} target of {r_squared(audit.target)} is {_outcome(audit)}"
     if audit.meets_target and not audit.conclusive:
@@ -58,19 +59,31 @@ def audited(study: DataProtection) -> str:
             f"but these rows could not have shown a leak{of} above {whose} target of "
             f"{r_squared(audit.target)}, so they are no test"
         )
-    routine = ""
-    if (clock := exposure.clock_alone or 0) > max(audit.target, audit.worst):
-        routine = f" The clock alone gives {r_squared(clock)}, which no release can hide."
-    if share_beyond_routine(exposure, audit.target):
-        routine += (
-            f" The clock and the release together give {r_squared(exposure.with_clock or 0)}."
-        )
+    rows = "the held-out rows that chose its design," if study.tightened else "held-out rows"
     return (
-        f"On held-out rows the release keeps an R² of {r_squared(utility.measured)} on "
+        f"On {rows} the release keeps an R² of {r_squared(utility.measured)} on "
         f"{quoted(shown)}. The best attack tried reaches {r_squared(audit.worst)} on "
         f"{quoted(hidden)}, against {r_squared(exposure.public_alone.best)} with no protection, "
-        f"{verdict}.{routine}"
+        f"{verdict}.{''.join(_on_the_clock(audit))}"
     )
+
+
+def _on_the_clock(audit: TableAudit) -> Iterator[str]:
+    """Each figure is the highest of any private column, which need not be the most exposed one."""
+
+    def highest(figures: dict[Any, float]) -> str:
+        name = max(figures, key=figures.__getitem__)
+        return r_squared(figures[name]) + f" on {quoted(name)}" * (len(audit.private) > 1)
+
+    alone = {name: each.clock_alone or 0 for name, each in audit.private.items()}
+    if max(alone.values()) > max(audit.target, audit.worst):
+        yield f" The clock alone gives {highest(alone)}, which no release can hide."
+    if together := {
+        name: each.with_clock or 0
+        for name, each in audit.private.items()
+        if share_beyond_routine(each, audit.target)
+    }:
+        yield f" The clock and the release together give {highest(together)}."
 
 
 def _outcome(audit: TableAudit) -> str:
@@ -97,9 +110,38 @@ def about_the_target(study: DataProtection) -> list[str]:
         choice = f"The share to hide is {study.hide:.3g}, not the saved policy's {saved.hide:.3g}"
     text = f"{choice}, so the target is an attack's R² of at most {r_squared(study.target)}."
     if saved is not None:
+        designs = saved.tradeoff
+        if designs and study.policy.design == saved.design > designs.best_for(study.hide):
+            text += f" Its design was tightened to hide {designs.hides[saved.design]:.2f}."
         text += " An audit is a fair test only if the policy was not trained on the held-out rows."
     tightening = study.tightening
     return [text, tightening.message] if tightening and tightening.met else [text]
+
+
+def about_the_points(study: DataProtection, audit: TableAudit | None = None) -> list[str]:
+    """Which columns a plot of the worst ones shows, where there are several."""
+    policy = study.policy
+    several = [len(policy.public) > 1, len(policy.private) > 1]
+
+    def named(columns: tuple[Any, Any]) -> str:
+        return " and ".join(map(quoted, compress(columns, several)))
+
+    if not any(several):
+        return []
+    promised = named(worst_columns(policy))
+    if audit is None:
+        return [f"The promised point is of {promised}."]
+    if (measured := named(_measured_worst(audit))) == promised:
+        return [f"The promised and the measured point are of {promised}."]
+    return [f"The promised point is of {promised}, but the measured one is of {measured}."]
+
+
+def _measured_worst(audit: TableAudit) -> tuple[Any, Any]:
+    """The least accurate public column, and the most exposed private one."""
+    return (
+        min(audit.public, key=lambda name: audit.public[name].measured),
+        max(audit.private, key=lambda name: audit.private[name].release.best),
+    )
 
 
 def about_the_file(study: DataProtection) -> str:
@@ -130,7 +172,7 @@ def policy_doubts(study: DataProtection) -> list[str]:
     # The fit counts rows from the first that it was given.
     lead = ""
     if study.saved_policy is not None:
-        lead = "When the saved policy was trained: "
+        lead = "From the saved policy's training: "
         raised, own = [each for each in raised if each not in own], tuple(lead + x for x in own)
     elif start := study.training_rows.start:
         lead = f"In training, where row 1 is the file's row {start + 1:,}: "

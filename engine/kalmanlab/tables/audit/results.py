@@ -173,7 +173,10 @@ class TableAudit(wording.Verdicts):
         if e.release.best <= self.target:
             yield f"The target of {self.target:.2f} is met: {figures}."
             if e.beats_promise:
-                yield f"Even so, the measured attack on {name} beats the promise."
+                yield (
+                    f"Though within the target, the measured attack on {name} beats the promise: "
+                    f"{e.release.best:.2f} against {e.promised:z.2f}."
+                )
         elif e.beats_promise:
             advice = " Tighten the design." * tightening_can_help(self)
             yield (

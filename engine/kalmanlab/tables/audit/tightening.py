@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _RUNGS = 31  # for a policy of format 1, whose designs are made on demand: five bisections
+_FLATTERED = "These rows chose the design, so they flatter it: confirm it on later ones."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,11 +111,11 @@ def tightened(
     chosen = trials[hides[first]]
     doubts.warn(chosen.warnings)
     kept = "; ".join(
-        f"{quoted(name)} keeps {errors.r_squared:.2f}, against {before[name].r_squared:.2f}"
+        f"{quoted(name)} keeps {errors.r_squared:z.2f}, against {before[name].r_squared:z.2f}"
         for name, errors in auditor.measure(chosen, None)[1].items()
     )
     message = f"At hide = {chosen.hide:.3f} the measured attacks reach {goal}."
-    return outcome(chosen, True, message, f" {kept} before.")
+    return outcome(chosen, True, message, f" {kept} before. {_FLATTERED}")
 
 
 def _tighter(policy: Policy) -> list[float]:

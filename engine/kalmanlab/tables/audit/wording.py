@@ -114,15 +114,15 @@ def on_rivals(rivals: Sequence[Rival], accuracy: float) -> Iterator[str]:
         best = max(winners, key=lambda rival: rival.accuracy)
         yield (
             f"{at_leak}, a simpler method wins: {best.name}, with a public R² of "
-            f"{best.accuracy:.2f} against the policy's {accuracy:.2f}."
+            f"{best.accuracy:z.2f} against the policy's {accuracy:z.2f}."
         )
     else:
         yield (
-            f"{at_leak}, no simpler method clearly beats the policy's public R² of {accuracy:.2f}."
+            f"{at_leak}, no simpler method clearly beats the policy's public R² of {accuracy:z.2f}."
         )
     for rival in rivals:
         errors = listed([with_unit(each.rms, each.unit) for each in rival.public.values()], 3)
-        figures = f"public R² {rival.accuracy:.2f} (off by {errors}), leak {rival.leak:.2f}"
+        figures = f"public R² {rival.accuracy:z.2f} (off by {errors}), leak {rival.leak:.2f}"
         figures += "" if rival.reaches else ", which is too much"
         guarantee = "" if rival.guarantee is None else f" {_on_guarantee(rival.guarantee)}"
         yield f"{rival.name.capitalize()} ({rival.method}): {figures}.{guarantee}"
