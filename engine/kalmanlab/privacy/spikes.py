@@ -15,7 +15,7 @@ _DEVIATIONS = 50  # so many that heavy tails or a poor model are not taken for a
 _ROUNDING = 1e-9  # of a row's largest value. An unstable system outgrows its own noise
 _STABLE = 1 - 1e-6
 _LARGEST = 1e300  # beyond it the filter itself could overflow
-_MOST_MISSES = 10  # far values in a row, each unlike the last
+_MOST_MISSES = 10  # far values in a row, each near the last but not the same
 _CALM_ROWS = 100
 
 
@@ -31,6 +31,7 @@ class SpikeGuard:
 
     def __init__(self, system: System, watched: Mask) -> None:
         self._watched = np.zeros(0, np.intp)
+        self.misfits: list[tuple[int, int]] = []  # each row and output at which it gave way
         if system.time_varying:
             return
         spread = _output_variances(system)
@@ -46,11 +47,11 @@ class SpikeGuard:
             loose = visible_part(loose, loose.C).system
             self._filter = OnlineFilter(loose, np.zeros((1, loose.states)))
             self._spread, self._code = np.sqrt(spread[k]), np.full(len(k), np.nan)
-            self._misses, self._last_misfit = np.full(len(k), _MOST_MISSES), -np.inf
+            self._misses, self._last_misfit = np.full(len(k), np.nan), -np.inf  # NaN: none read
 
     def spikes(self, y: Array, u: Array) -> Mask:
-        """Which values of the next rows are spikes."""
-        spikes = np.zeros(y.shape, bool)
+        """Which values of the next rows are spikes. `misfits` is then of those rows."""
+        spikes, self.misfits = np.zeros(y.shape, bool), []
         if not len(self._watched):
             return spikes
         values = np.clip(y[:, self._watched], -_LARGEST, _LARGEST)
@@ -84,12 +85,21 @@ class SpikeGuard:
         if good < len(y):
             self._filter.belief = belief
             self._filter.update(y[:good], u[:good])
-            if codes[good, channel] or self._misses[channel] < _MOST_MISSES:
-                self._code[channel] = y[good, channel]
-                self._misses[channel] += not codes[good, channel]
-            else:
-                self._last_misfit, self._code[~error_codes(self._code)] = steps[good], np.nan
+            self._judge(y[good, channel], channel, int(steps[good]))
         return int(good)
+
+    def _judge(self, value: float, channel: int, step: int) -> None:
+        """Take a far value for a spike from now on, or the model for wrong."""
+        is_first = np.isnan(self._misses[channel]) and step < _MOST_MISSES
+        follows = abs(value - self._code[channel]) < _DEVIATIONS * self._spread[channel]
+        misses = np.nan_to_num(self._misses[channel]) * follows
+        if error_codes(np.array(value)):
+            self._code[channel] = value
+        elif is_first or misses >= _MOST_MISSES:
+            self._last_misfit, self._code[~error_codes(self._code)] = step, np.nan
+            self.misfits.append((step, int(self._watched[channel])))
+        else:
+            self._code[channel], self._misses[channel] = value, misses + 1
 
 
 def _output_variances(system: System) -> Array:

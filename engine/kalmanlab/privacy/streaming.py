@@ -100,11 +100,13 @@ class Sender:
         y, u, single = as_arrivals(self._system, y, u)
         released = np.empty((len(y), len(self._noise)))
         spiked: dict[int, list[int]] = {}
+        misfits, first = list[tuple[int, int]](), self._belief.step
         for start in range(0, len(y), _CHUNK):
             chunk = slice(start, start + _CHUNK)
             spikes = self._guard.spikes(y[chunk], u[chunk])
             for row, output in np.argwhere(spikes).tolist():
                 spiked.setdefault(output, []).append(start + row)
+            misfits += self._guard.misfits
             trusted = np.where(spikes, np.nan, y[chunk])
             values, self._belief = self._encoder.run(self._belief, trusted, u[chunk])
             released[chunk] = values + self._draws.standard_normal(values.shape) @ self._noise.T
@@ -112,5 +114,11 @@ class Sender:
             f"Channel {output} of y is far outside what the system can produce in "
             f"row{'s' * (len(rows) > 1)} {listed(rows)}, counted from 0, and was taken as missing."
             for output, rows in sorted(spiked.items())
+        )
+        doubts.warn(
+            f"Channel {output} of y is far from what the system predicts in row {step - first}, "
+            "counted from 0, but was believed: x0, P0 or an offset may be wrong. Until the system "
+            "fits again, only error codes are taken as missing."
+            for step, output in misfits[:1]
         )
         return released[0] if single else released

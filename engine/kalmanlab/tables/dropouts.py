@@ -9,12 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
-from kalmanlab.tables.series import count_runs, share_explained
+from kalmanlab.tables.features.windows import REACH
+from kalmanlab.tables.series import count_runs, is_routine, share_explained, share_explained_nearby
 from kalmanlab.tables.wild import CODE_SHARE, GAP, RESTING_SHARE
 
 _BRIEF = 3  # rows in a run, on average. A real state, such as "off", lasts longer
 _FEWEST_LEVELS = 5  # of the other cells. With fewer, a far value may be one more state
 _BY_CHANCE = 30  # over the rows: the most of a column's variance that brief faults go with
+_LATE_LINK = 0.03  # and more at a delay, since rare events coincide at one of so many
 _SMOOTH = 0.2  # the mean squared step over the variance, at an autocorrelation of 0.9
 _LEAP = 10  # of those steps, as a root mean square
 _FEWEST_RUNS = 3  # a real peak does not come back to the very same value
@@ -26,10 +28,15 @@ def dropouts(column: Array, guarded: Array) -> Mask:
     if not cells.any():
         cells = far_level(column) & (column == 0)
         cells &= is_rare(cells, column)
-    if not (cells.any() and is_brief(cells) and _is_minority(cells, column)):
-        return np.zeros(len(column), bool)
-    links = [share_explained(each, cells) for each in guarded.T]
-    return cells & (max(links, default=0) < _BY_CHANCE / len(column))
+    is_fault = (
+        cells.any()
+        and is_brief(cells)
+        and _is_minority(cells, column)
+        # A heater that is off in every fourth row has a duty cycle.
+        and (is_rare(cells, column) or not is_routine(cells, column[:, None]))
+        and not any(_goes_along(each, cells) for each in guarded.T)
+    )
+    return cells & is_fault
 
 
 def interruptions(column: Array) -> Mask:
@@ -60,6 +67,13 @@ def is_rare(cells: Mask, column: Array) -> bool:
 
 def is_brief(cells: Mask) -> bool:
     return bool(cells.sum() <= _BRIEF * count_runs(cells))
+
+
+def _goes_along(guarded: Array, cells: Mask) -> bool:
+    """A reading that is held in place of such a cell would mark the rows, and so give it away."""
+    chance = _BY_CHANCE / len(cells)
+    nearby = share_explained_nearby(guarded, cells, REACH)
+    return share_explained(guarded, cells) >= chance or nearby > max(2 * chance, _LATE_LINK)
 
 
 def _is_minority(cells: Mask, column: Array) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.error_codes import error_codes
-from kalmanlab.tables.samples import may_cause
+from kalmanlab.tables.samples import may_cause_nearby
 from kalmanlab.tables.series import count_runs, forward_filled
 from kalmanlab.tables.tails import percentiles
 from kalmanlab.tables.wild import GAP
@@ -28,14 +28,15 @@ def real_events(values: Array, wild: Mask, private: Mask, public: Mask) -> Mask:
     secrets = np.where(real, values, tame)[:, private]
     for k in np.flatnonzero(wild.any(axis=0) & ~private):
         cells = _possible_events(values[:, k], wild[:, k])
-        if any(may_cause(secret, cells) for secret in secrets.T):
+        if any(may_cause_nearby(secret, cells) for secret in secrets.T):
             real[:, k] = cells
     return real
 
 
 def shown_events(secrets: Array, wild: Mask, seen: Array) -> Mask:
     """Each secret's `wild` cells, if a column of `seen` bends the same way each time they begin."""
-    return np.column_stack([_shown(*each, seen) for each in zip(secrets.T, wild.T, strict=True)])
+    shown = [_shown(*each, seen) for each in zip(secrets.T, wild.T, strict=True)]
+    return np.array(shown, bool).reshape(wild.T.shape).T
 
 
 def _shown(secret: Array, wild: Mask, seen: Array) -> Mask:

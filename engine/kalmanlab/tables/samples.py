@@ -3,7 +3,8 @@
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
-from kalmanlab.tables.series import share_explained, z_scores
+from kalmanlab.tables.features.windows import REACH
+from kalmanlab.tables.series import share_explained, share_explained_nearby, z_scores
 
 CORRELATION_TIMES_PER_SAMPLE = 5  # the ratio in a first-order process
 _GAUSSIAN_KURTOSIS = 3
@@ -40,6 +41,13 @@ def telling_share(secret: Array) -> float:
 def may_cause(column: Array, cells: Mask) -> bool:
     """Whether these cells go with a column so well that they may be its doing, and no fault."""
     return share_explained(column, cells) > _CHANCE_LIKENESS
+
+
+def may_cause_nearby(column: Array, cells: Mask) -> bool:
+    """The same at a delay, or by the column's steps."""
+    return (
+        may_cause(column, cells) or share_explained_nearby(column, cells, REACH) > _CHANCE_LIKENESS
+    )
 
 
 def _rarity(series: Array) -> float:

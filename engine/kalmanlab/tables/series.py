@@ -6,6 +6,8 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 
+_PUNCTUAL = 0.1  # of their usual interval, within which a routine's stretches begin again
+
 
 def forward_filled(series: Array) -> Array:
     """Carry the last value over missing cells. Those before the first value become zero."""
@@ -30,6 +32,16 @@ def count_runs(rows: Mask) -> int:
     return int(np.count_nonzero(np.diff(rows, prepend=False) & rows))
 
 
+def is_routine(marked: Mask, columns: Array) -> bool:
+    """Whether the stretches mostly begin at even intervals. A weekend makes one in five long."""
+    rows = np.flatnonzero(~np.isnan(columns).any(axis=1))
+    intervals = np.diff(rows[1:][marked[rows[1:]] > marked[rows[:-1]]])
+    if len(intervals) < 2:
+        return False
+    usual = np.median(intervals)
+    return bool(np.mean(np.abs(intervals - usual) <= _PUNCTUAL * usual) > 0.5)
+
+
 def share_explained(column: Array, rows: Mask) -> float:
     """The share of a column's variance that goes with being among these rows or not."""
     known = ~np.isnan(column)
@@ -37,6 +49,21 @@ def share_explained(column: Array, rows: Mask) -> float:
         return 0.0
     a, b = (each[known] - each[known].mean() for each in (rows, column))
     return float((a @ b) ** 2 / ((a @ a) * (b @ b) or 1))
+
+
+def share_explained_nearby(column: Array, rows: Mask, reach: int) -> float:
+    """The most of that, or of the size of its steps, if the rows are moved by up to `reach`."""
+    from scipy.signal import correlate
+
+    if not (known := ~np.isnan(column)).any() or not rows.any():
+        return 0.0
+    values = interpolated(column[:, None])[:, 0]
+    steps, marks = np.abs(np.diff(values, prepend=values[0])), z_scores(rows.astype(float))
+    lags = slice(max(len(rows) - 1 - reach, 0), len(rows) + reach)
+    sums = [
+        correlate(z_scores(each) * known, marks, method="fft")[lags] for each in (values, steps)
+    ]
+    return float(np.max(np.square(sums)) / known.sum() ** 2)
 
 
 def widening_edges(single: int, reach: int) -> Rows:

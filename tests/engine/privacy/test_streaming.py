@@ -46,11 +46,12 @@ def test_spikes_are_named_and_taken_as_missing_however_the_rows_are_cut(release,
 def test_a_recording_that_starts_far_from_the_model_loses_only_its_error_codes(release, offset):
     run = kl.simulate(release.system, 500, seed=0)
     y = run.y + offset
-    assert np.isfinite(release.apply(y, run.u)).all()
+    with pytest.warns(kl.DataWarning, match="in row 0, counted from 0, but was believed"):
+        assert np.isfinite(release.apply(y, run.u)).all()
     y[50, 0], y[60, 1] = -9999, 3.4e38
     with collected_doubts() as doubts:
         release.apply(y, run.u)
-    assert [each.split(" in row")[1][:4] for each in doubts] == [" 50,", " 60,"]
+    assert [each.split(" in row")[1][:4] for each in doubts[:-1]] == [" 50,", " 60,"]
 
 
 @pytest.mark.parametrize("size", [1, 7, 900])
@@ -65,6 +66,14 @@ def test_a_lasting_shift_is_believed_after_ten_rows_and_the_guard_comes_back(rel
     found = np.vstack(found)
     # A system that can follow the shift is surprised again when it ends.
     assert_array_equal(np.delete(found, np.s_[300:310], 0), np.delete(spiked, np.s_[300:310], 0))
+
+
+def test_garbled_rows_and_a_late_channels_first_glitch_are_no_change_of_level(release):
+    run = kl.simulate(release.system, 500, seed=0)
+    y = run.y.copy()
+    y[0, 0], y[:50, 1], y[50, 1] = 2**32 - 1, np.nan, 1e9
+    y[200:230, 0] = np.random.default_rng(0).uniform(1e8, 1e9, 30)
+    assert_array_equal(SpikeGuard(release.system, np.ones(2, bool)).spikes(y, run.u), y > 1e7)
 
 
 def test_noise_ten_times_the_models_is_no_spike(release):

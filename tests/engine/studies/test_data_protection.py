@@ -221,6 +221,7 @@ def test_raising_the_share_never_loosens_a_tightened_policy(office):
     study.hide = 0.85
     assert study.policy.design == saved.redesign(0.8).design == saved.design
     assert "design was tightened to hide 0.9" in privacy.about_the_target(study)[0]
+    assert len(study.frontier) == len(office.frontier)
     study.hide = 0.7
     assert study.policy.design == office.policy.redesign(0.7).design
 

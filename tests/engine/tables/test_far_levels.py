@@ -68,6 +68,19 @@ def test_zeros_between_a_slow_sensors_reports_are_named():
     assert judged(y, wander(rng, ROWS, 20), silent) == "named"
 
 
+def test_a_duty_cycle_is_believed():
+    rng, off = np.random.default_rng(0), np.arange(ROWS) % 4 == 0
+    y = np.where(off, 0, 20 + wander(rng, ROWS, 300))
+    assert judged(y, wander(rng, ROWS, 20), off) == "named"
+
+
+def test_zeros_at_each_switch_of_the_secret_are_no_dropouts():
+    rng = np.random.default_rng(0)
+    switches = in_runs(80, 1, rng)
+    y, q = np.where(switches, 0, 20 + wander(rng, ROWS, 300)), switches.cumsum() % 2.0
+    assert judged(y, q, switches) == "named"
+
+
 @pytest.mark.parametrize("reason", ["routine", "secret", "mostly"])
 def test_a_machine_that_is_off_is_no_fault(reason):
     rng = np.random.default_rng(0)

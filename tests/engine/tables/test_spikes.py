@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LinearRegression
 
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
@@ -72,6 +73,30 @@ def test_an_audit_does_not_score_a_release_against_dropouts(flaky):
     )
     assert with_zeros.accuracy == with_holes.accuracy
     assert f"left out {(table['y'] == 0).sum()} wild values of 'y'" in with_zeros.notes[0]
+
+
+def with_events(seed, level, lag):
+    """The secret's events knock the sensor to 0, `lag` rows later."""
+    rng = np.random.default_rng(seed)
+    q = rng.random(ROWS) < 0.02
+    return pd.DataFrame({"y": ~np.roll(q, lag) * (level + wander(rng, ROWS, 300)), "q": q * 1.0})
+
+
+@pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
+@pytest.mark.parametrize(("level", "lag"), [(6, 1), (6, 40), (200, 2)])
+def test_zeros_that_follow_the_secret_are_hidden_and_not_held(level, lag):
+    later = with_events(1, level, lag)
+    policy = kl.protect_table(with_events(0, level, lag), **ROLES)
+    assert not any("wild" in note for note in policy.notes)
+    y = policy.apply(later, seed=0)["y"]
+    for mark in (y, y.diff().abs().rank(pct=True) < 0.02):
+        seen = np.roll(mark.to_numpy(float), -lag)[:, None]
+        assert LinearRegression().fit(seen, later["q"]).score(seen, later["q"]) < 0.25
+
+
+def test_an_audit_sees_which_cells_were_held():
+    y, q = with_events(0, 6, lag=1).T.to_numpy()
+    assert kl.audit_series(pd.Series(y).replace(0, np.nan).ffill(), q).worst > 0.9
 
 
 def test_other_columns_lose_only_the_spikes_that_they_share():

@@ -7,8 +7,9 @@ import pytest
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.doubts import DataWarning
+from kalmanlab.tables.series import is_routine
 from kalmanlab.tables.training.idle import idle_rows
-from kalmanlab.tables.training.stuck import dropout_rows, idle_cells, is_routine, stuck_cells
+from kalmanlab.tables.training.stuck import dropout_rows, idle_cells, stuck_cells
 from support import RECORDINGS
 
 ROLES = {"sensors": "heat", "public": "heat", "private": "q"}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kalmanlab.checks import Array, Rows
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.features.windows import linear_features
@@ -15,6 +15,7 @@ from kalmanlab.tables.series import forward_filled, interpolated
 from kalmanlab.tables.wild import wild_cells
 
 _MOST_CHANNELS = 16  # to bound the cost
+_DISTINCT = 0.95  # of the values. A coarse sensor repeats itself anyway
 
 
 class Evidence:
@@ -59,12 +60,12 @@ class Evidence:
 
 
 def prepared(secret: Secret, seen: Sequence[Array], most: int = _MOST_CHANNELS) -> list[Array]:
-    """The channels standardised and filled. A missing or wild cell is evidence of its own."""
+    """The channels standardised and filled. A missing, wild or held cell is evidence of its own."""
     series = np.vstack(seen)
     if not series.size:
         return list(seen)
     missing, series = np.isnan(series), _without_wild(series)
-    flags = np.hstack([missing, np.isnan(series) & ~missing])
+    flags = np.hstack([missing, np.isnan(series) & ~missing, _held(series)])
     series = _standardised(np.hstack([series, flags[:, flags.any(axis=0)]]))
     return [*map(forward_filled, _split(series[:, _strongest(series, secret, most)], secret))]
 
@@ -73,6 +74,14 @@ def _strongest(series: Array, secret: Secret, most: int = _MOST_CHANNELS) -> Row
     """The standardised channels that are most correlated with the secret, in their own order."""
     strength = np.abs((secret.values - secret.values.mean()) @ np.nan_to_num(series[secret.rows]))
     return np.sort(np.argsort(-strength)[:most])
+
+
+def _held(series: Array) -> Mask:
+    """The cells that repeat the last, in channels whose other values hardly ever recur."""
+    repeats = np.diff(series, axis=0, prepend=np.nan) == 0
+    changed = ~np.isnan(series) & ~repeats
+    fresh = (column[rows] for column, rows in zip(series.T, changed.T, strict=True))
+    return repeats & [len(np.unique(each)) > _DISTINCT * len(each) for each in fresh]
 
 
 def _without_wild(series: Array) -> Array:

@@ -9,8 +9,8 @@ from kalmanlab.tables.dropouts import far_level, interruptions, is_brief, is_rar
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.samples import may_cause
+from kalmanlab.tables.series import is_routine
 from kalmanlab.tables.training.idle import IF_FAULTY
-from kalmanlab.tables.training.stuck import is_routine
 from kalmanlab.words import quoted
 
 

@@ -9,7 +9,8 @@ from kalmanlab.tables.bridges import missed_reports
 from kalmanlab.tables.policy import Roles
 from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.samples import may_cause
-from kalmanlab.tables.training.stuck import dropout_rows, idle_cells, is_routine, stuck_cells
+from kalmanlab.tables.series import is_routine
+from kalmanlab.tables.training.stuck import dropout_rows, idle_cells, stuck_cells
 from kalmanlab.words import listed, quoted
 
 IF_FAULTY = "If it was a fault, empty those cells, or the promise may not hold."

@@ -23,7 +23,6 @@ _SHORTEST_DROPOUT = 6  # steps
 _MOVING_ALONE, _MOVING_TOGETHER = 4, 3  # rows on each side of one, which must all differ
 _DROPPED_SHARE = 0.1  # of the readings. A coarse sensor's healthy pauses hold less
 _USUAL_LEVEL = 0.2  # of the stretches, at one value
-_PUNCTUAL = 0.1  # of their usual interval, within which a routine's stretches begin again
 _APART = 0.1  # of the other readings' range
 
 
@@ -44,16 +43,6 @@ def dropout_rows(columns: Array) -> Mask:
     if _can_stick(columns[read]):
         dropped[read] = _dropouts(columns[read])
     return dropped
-
-
-def is_routine(idle: Mask, columns: Array) -> bool:
-    """Whether the stretches mostly begin at even intervals. A weekend makes one in five long."""
-    rows = np.flatnonzero(~np.isnan(columns).any(axis=1))
-    intervals = np.diff(rows[1:][idle[rows[1:]] > idle[rows[:-1]]])
-    if len(intervals) < 2:
-        return False
-    usual = np.median(intervals)
-    return bool(np.mean(np.abs(intervals - usual) <= _PUNCTUAL * usual) > 0.5)
 
 
 def _can_stick(x: Array) -> bool:
