@@ -583,6 +583,8 @@ def test_a_pin_is_drawn_only_on_its_own_column_and_never_costs_the_visitor_a_fil
     held_out = page._steps["model"].held_out
     assert any(series.pinned for series in held_out.series)
     page.study.assign({"motor speed": "unused"})
+    page._pin.add(page.study)
+    page.study.assign({"motor speed": "output"})
     assert held_out.y_label == page._pin.twin._steps["model"].held_out.y_label
     assert not any(series.pinned for series in held_out.series)
 
