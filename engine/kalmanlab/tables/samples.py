@@ -44,7 +44,7 @@ def may_cause(column: Array, cells: Mask) -> bool:
 
 
 def may_cause_nearby(column: Array, cells: Mask) -> bool:
-    """The same at a delay, or by the column's steps."""
+    """`may_cause`, also at a delay or by the column's steps."""
     return (
         may_cause(column, cells) or share_explained_nearby(column, cells, REACH) > _CHANCE_LIKENESS
     )

@@ -52,7 +52,7 @@ def share_explained(column: Array, rows: Mask) -> float:
 
 
 def share_explained_nearby(column: Array, rows: Mask, reach: int) -> float:
-    """The most of that, or of the size of its steps, if the rows are moved by up to `reach`."""
+    """The highest `share_explained` of a column or its steps' sizes, up to `reach` rows apart."""
     from scipy.signal import correlate
 
     if not (known := ~np.isnan(column)).any() or not rows.any():

@@ -10,6 +10,8 @@ from sklearn.linear_model import LinearRegression
 import kalmanlab as kl
 from engine.tables.attacks import measure, wander
 from kalmanlab.storage import from_json, to_json
+from kalmanlab.tables.audit.evidence import prepared
+from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.nuisance.spikes import without_spikes
 
 ROWS = 6000
@@ -97,6 +99,12 @@ def test_zeros_that_follow_the_secret_are_hidden_and_not_held(level, lag):
 def test_an_audit_sees_which_cells_were_held():
     y, q = with_events(0, 6, lag=1).T.to_numpy()
     assert kl.audit_series(pd.Series(y).replace(0, np.nan).ffill(), q).worst > 0.9
+
+
+def test_the_repeats_of_block_means_are_no_further_channel():
+    y, q = log(0).T.to_numpy()
+    means = np.repeat(y.reshape(-1, 60).mean(axis=1), 60)[:, None]
+    assert prepared(Secret.in_one_series(q, ""), [means])[0].shape == (ROWS, 1)
 
 
 def test_other_columns_lose_only_the_spikes_that_they_share():

@@ -77,8 +77,12 @@ def _strongest(series: Array, secret: Secret, most: int = _MOST_CHANNELS) -> Row
 
 
 def _held(series: Array) -> Mask:
-    """The cells that repeat the last, in channels whose other values hardly ever recur."""
+    """The cells that repeat the last, in channels whose other values hardly ever recur.
+
+    Where most do, as in hourly means, they mark only the passing of time.
+    """
     repeats = np.diff(series, axis=0, prepend=np.nan) == 0
+    repeats &= repeats.mean(axis=0) < 0.5
     changed = ~np.isnan(series) & ~repeats
     fresh = (column[rows] for column, rows in zip(series.T, changed.T, strict=True))
     return repeats & [len(np.unique(each)) > _DISTINCT * len(each) for each in fresh]
