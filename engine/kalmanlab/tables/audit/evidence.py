@@ -7,6 +7,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
+from kalmanlab.tables.dropouts import is_brief
 from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
@@ -77,12 +78,12 @@ def _strongest(series: Array, secret: Secret, most: int = _MOST_CHANNELS) -> Row
 
 
 def _held(series: Array) -> Mask:
-    """The cells that repeat the last, in channels whose other values hardly ever recur.
+    """The cells that briefly repeat the last, in channels whose other values hardly ever recur.
 
-    Where most do, as in hourly means, they mark only the passing of time.
+    Longer runs show in the roughness, and those of hourly means mark only the passing of time.
     """
     repeats = np.diff(series, axis=0, prepend=np.nan) == 0
-    repeats &= repeats.mean(axis=0) < 0.5
+    repeats &= [*map(is_brief, repeats.T)]
     changed = ~np.isnan(series) & ~repeats
     fresh = (column[rows] for column, rows in zip(series.T, changed.T, strict=True))
     return repeats & [len(np.unique(each)) > _DISTINCT * len(each) for each in fresh]
