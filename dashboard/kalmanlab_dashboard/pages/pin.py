@@ -88,7 +88,8 @@ class Pin:
         return [*views, *self._page.pin_follows]
 
     def _apart_from_lenses(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in settings.items() if name not in self._lenses()}
+        lenses = self._lenses()
+        return {name: value for name, value in settings.items() if name not in lenses}
 
     def _rename(self, name: str) -> None:
         if self.twin is not None:

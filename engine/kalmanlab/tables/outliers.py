@@ -28,8 +28,9 @@ def find_outliers(
     events = real_events(values, wild, secret, shown)
     faults = wild & ~events
     tame = np.where(faults, np.nan, values)
+    causes = tame[:, guarded]
     for k in np.flatnonzero(~guarded):
-        faults[:, k] |= dropouts(tame[:, k], tame[:, guarded]) & ~events[:, k]
+        faults[:, k] |= dropouts(tame[:, k], causes) & ~events[:, k]
     return Outliers(faults, events)
 
 

@@ -141,10 +141,10 @@ class DataPage(Page):
         """Under other roles, a column has another place among the outputs or inputs."""
         study, places = self.study, {}
         with suppress(InputError):
-            for menu, side in zip(_SHOWN, ("outputs", "inputs"), strict=True):
+            for menu, side, k in zip(_SHOWN, ("outputs", "inputs"), study.shown_path, strict=True):
                 ours, theirs = getattr(study, side), getattr(pinned, side)
-                if ours and (name := ours[min(getattr(study, menu), len(ours) - 1)]) in theirs:
-                    places[menu] = theirs.index(name)
+                if ours and ours[k] in theirs:
+                    places[menu] = theirs.index(ours[k])
         return places
 
     def reword_pin(self, pinned: DataStudy, phrases: Mapping[str, str]) -> list[str]:

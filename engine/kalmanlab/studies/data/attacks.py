@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from kalmanlab.studies.data.findings import Rows, short
-from kalmanlab.studies.data.privacy import r_squared, with_range
+from kalmanlab.studies.data.privacy import measured_worst, r_squared, with_range
 from kalmanlab.studies.data.protection import DataProtection
 from kalmanlab.tables import TableAudit
 from kalmanlab.tables.audit import wording
@@ -93,7 +93,7 @@ def _views(exposure: Exposure) -> Rows:
 
 def rival_rows(audit: TableAudit) -> Rows:
     """The error is that of the policy's least accurate column."""
-    name, utility = min(audit.public.items(), key=lambda item: item[1].measured)
+    name = measured_worst(audit)[0]
 
     def row(method: str, leak: float, accuracy: float, errors: Errors, epsilon: str) -> list[str]:
         return [method, r_squared(leak), r_squared(accuracy), _size(errors.rms, errors), epsilon]
@@ -102,7 +102,7 @@ def rival_rows(audit: TableAudit) -> Rows:
     error = f"RMS error in {short(name)}"
     return [
         ("Method", "Attacker's R²", public, error, "ε for one row's values"),
-        row("This policy", audit.worst, audit.accuracy, utility.errors, "none"),
+        row("This policy", audit.worst, audit.accuracy, audit.public[name].errors, "none"),
         *(row(_label(r), r.leak, r.accuracy, r.public[name], _epsilon(r)) for r in audit.rivals),
     ]
 

@@ -48,7 +48,7 @@ def unaudited(study: DataProtection) -> str:
 def audited(study: DataProtection) -> str:
     """The verdict, for the least accurate public column and the most exposed private one."""
     audit = study.verdict
-    shown, hidden = _measured_worst(audit)
+    shown, hidden = measured_worst(audit)
     utility, exposure = audit.public[shown], audit.private[hidden]
     whose = "the saved policy's" if _uses_saved_target(study) else "the"
     verdict = f"so {whose} target of {r_squared(audit.target)} is {_outcome(audit)}"
@@ -131,12 +131,12 @@ def about_the_points(study: DataProtection, audit: TableAudit | None = None) -> 
     promised = named(worst_columns(policy))
     if audit is None:
         return [f"The promised point is of {promised}."]
-    if (measured := named(_measured_worst(audit))) == promised:
+    if (measured := named(measured_worst(audit))) == promised:
         return [f"The promised and the measured point are of {promised}."]
     return [f"The promised point is of {promised}, but the measured one is of {measured}."]
 
 
-def _measured_worst(audit: TableAudit) -> tuple[Any, Any]:
+def measured_worst(audit: TableAudit) -> tuple[Any, Any]:
     """The least accurate public column, and the most exposed private one."""
     return (
         min(audit.public, key=lambda name: audit.public[name].measured),

@@ -142,7 +142,7 @@ class DataProtection(DataResponses):
         searched = self.search[0]
         if searched.tradeoff is None:
             return [searched]
-        plain = replace(searched, design=0, hide=0)  # a tightened one would skip some designs
+        plain = self._numbered(0)  # a tightened one would skip some designs
         policies = plain.frontier(sorted(searched.tradeoff.hides.clip(0, searched.highest_hide)))
         return list({each.design: each for each in policies}.values())
 

@@ -83,10 +83,11 @@ def _held(series: Array) -> Mask:
     Longer runs show in the roughness, and those of hourly means mark only the passing of time.
     """
     repeats = np.diff(series, axis=0, prepend=np.nan) == 0
-    repeats &= [*map(is_brief, repeats.T)]
-    changed = ~np.isnan(series) & ~repeats
-    fresh = (column[rows] for column, rows in zip(series.T, changed.T, strict=True))
-    return repeats & [len(np.unique(each)) > _DISTINCT * len(each) for each in fresh]
+    for column, cells in zip(series.T, repeats.T, strict=True):
+        if cells.any():
+            fresh = column[~np.isnan(column) & ~cells]
+            cells &= is_brief(cells) and len(np.unique(fresh)) > _DISTINCT * len(fresh)
+    return repeats
 
 
 def _without_wild(series: Array) -> Array:
