@@ -31,7 +31,7 @@ class Evidence:
         self._layers: dict[tuple[int, ...], list[Adjusted]] = {}
 
     def adjusted(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
-        """Like `plain`, less the inputs' effect and jumps, and less the cycle or spikes too.
+        """Like `plain`, less the inputs' effect and jumps, and less the cycle, spikes or scatter.
 
         Each is given only if it clearly tells more than those before it.
         """

@@ -24,6 +24,9 @@ from kalmanlab.tables.series import subsampled, z_scores
 _CLEARLY = 0.03  # a difference in R² that is worth another adversary
 _LEAST_LOSS = 0.1  # of R², for which the last adversary stays. Chance moves it less
 _FITTED_ROWS = 8000
+# A signal counts for at most so many times its slow variance. Slow noise need not cover quick
+# swings, and would never be enough in a column that is little else.
+_MOST_TO_COVER = 20
 
 
 class Columns(NamedTuple):
@@ -119,7 +122,9 @@ class Adversary:
     def _noisiness(self, design: Array | None) -> float:
         signal, noise = self._parts(design)
         variance = np.einsum("ksi,ij,ksj->k", noise, self._slow_covariance, noise)
-        return float(variance.sum() / (variance + signal.var(axis=0) + 1e-12).sum())
+        slow = np.fft.rfft(signal, axis=0, norm="forward")[1 : len(signal) // ENVELOPE_PERIOD + 1]
+        covered = np.minimum(signal.var(axis=0), _MOST_TO_COVER * 2 * (np.abs(slow) ** 2).sum(0))
+        return float(variance.sum() / (variance + covered + 1e-12).sum())
 
     def _parts(self, design: Array | None) -> tuple[Array, Array]:
         if design is None:

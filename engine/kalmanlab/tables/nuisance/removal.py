@@ -10,6 +10,7 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.nuisance.cycles import without_cycles
+from kalmanlab.tables.nuisance.scatter import without_scatter
 from kalmanlab.tables.nuisance.spikes import without_spikes
 from kalmanlab.tables.nuisance.splines import fit_spline_response, spline_basis
 from kalmanlab.tables.series import interpolated, z_scores
@@ -43,14 +44,16 @@ def without_nuisance(
 ) -> list[Adjusted]:
     """The columns less the inputs' effect; then less each cycle of the first `published` as well.
 
-    If those have spikes, the same follows without them. All count, since a secret's routine goes
-    with a cycle, and its events with spikes. The last columns are the `secrets`, which keep theirs.
-    Rows with a NaN are filled in by straight lines.
+    If those have spikes or scatter, the same follows without them. All count, since a secret's
+    routine goes with a cycle, and its events with spikes. The last columns are the `secrets`, which
+    keep theirs. Rows with a NaN are filled in by straight lines.
     """
     if not (layers := _layers(columns, published, known)):
         return []
     series, private = np.hsplit(columns, [columns.shape[1] - secrets])
-    if (calm := without_spikes(series, published)) is not None:
+    spikeless = without_spikes(series, published)
+    smoothed = without_scatter(series if spikeless is None else spikeless, published)
+    for calm in smoothed if spikeless is None else (spikeless, *smoothed):
         more = _layers(np.hstack([calm, private]), published, known)
         layers += [each._replace(changed=True) for each in more]
     return layers
