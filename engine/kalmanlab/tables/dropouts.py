@@ -45,8 +45,11 @@ def interruptions(column: Array) -> Mask:
     If they are the most, the other readings must come briefly, as a slow sensor's reports do.
     """
     for cells, others, gap in _ends(column):
-        step = np.sqrt(np.mean(np.diff(column[others]) ** 2))
-        leaps = step**2 < _SMOOTH * column[others].var() and gap > _LEAP * step
+        steps = np.abs(np.diff(column[others]))
+        step = np.sqrt(np.mean(steps**2))
+        # A coarse sensor seldom moves, so even its next level is many mean steps away.
+        leap = max(_LEAP * step, GAP * np.median(steps[steps > 0]))
+        leaps = step**2 < _SMOOTH * column[others].var() and gap > leap
         recurs = count_runs(cells[cells | others]) >= _FEWEST_RUNS
         if leaps and recurs and (_is_minority(cells, column) or is_brief(others)):
             return cells

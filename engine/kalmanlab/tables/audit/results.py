@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _USEFUL = 0.5  # the R² below which a public column counts as lost
 _MOST_FALLBACK = 0.5  # of the rows. Beyond it, the audit is of the fallback and not the design
+_COSTLY_FALLBACK = 0.05  # of the rows. If a sensor failed for a cause, they can hold most variance
 _MOST_UNREAD = 0.1  # of the rows. They tell nothing, and lower every score by about their share
 _SUMMARY = ["private", "attacker sees", "linear", "nonlinear"]
 
@@ -132,8 +133,12 @@ class TableAudit(wording.Verdicts):
             found += self._on_private(quoted(name), exposure)
         found += wording.on_draws(self.draws, self.target)
         found += [wording.on_public(quoted(name), each) for name, each in self.public.items()]
-        # Forecasts lose accuracy too, but not to the hiding.
-        if self.entangled and self.fallback <= _MOST_FALLBACK:
+        if _COSTLY_FALLBACK < self.fallback <= _MOST_FALLBACK:
+            found.append(
+                f"For want of trusted readings, {self.fallback:.0%} of the held-out rows are mere "
+                "forecasts, which costs accuracy whatever is hidden."
+            )
+        if self.entangled and self.fallback <= _COSTLY_FALLBACK:
             # A lower hide would meet a missed target only by moving it.
             advice = "Lower hide, add" if self.meets_target else "Add"
             found.append(

@@ -22,6 +22,7 @@ from kalmanlab.tables.publishing.faults import rows_in_words
 from kalmanlab.tables.samples import may_cause
 from kalmanlab.tables.training.holes import sampled_with
 from kalmanlab.tables.training.spells import lasting_step, lone_spells
+from kalmanlab.tables.wild import wild_cells
 from kalmanlab.words import counted, listed, quoted
 
 _ROWS_PER_COLUMN = 10
@@ -50,6 +51,8 @@ def without_wild_cells(
     for k in np.flatnonzero(wild.any(axis=0)):
         found = _on_far_cells(names[k], values[:, k], wild[:, k], "wild cell")
         sentences.append(f"{found} The fit takes such cells as missing.")
+        if (wild[:, k] & ~wild_cells(values[:, k])).any():
+            sentences[-1] += " If they are real stops, give the on/off state as an input."
         if names[k] not in roles["private"]:
             continue
         if showing := [name for name, column in public.items() if may_cause(column, wild[:, k])]:
