@@ -62,3 +62,7 @@ def test_an_embedded_page_follows_its_sliders_in_jupyterlab_offline(lab, visit):
         assert visitor.reading() == study.summary
         shown = visitor.plots()["Private variance: higher is better"]["chosen M"]["y"]
         assert shown == pytest.approx([study.compression.private_variance[-1]])
+
+    visitor.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    visitor.page.get_by_label("Download the numbers").first.click()
+    visitor.page.get_by_text("Python, which has not answered").wait_for()

@@ -575,6 +575,20 @@ def test_a_pin_follows_the_shown_column_by_name_when_the_roles_change():
     assert page._pin._note.paragraphs[0].startswith("Pinned: other roles.")
 
 
+def test_the_trial_has_a_menu_of_several_public_columns_which_a_pin_follows_by_name():
+    page = DataPage(DataStudy(table=ROOM, roles={"co2": "public"}, step="publish"))
+    step = page._steps["publish"]
+    assert step.shown.options == ["The column promised least", "temperature", "co2"]
+    page._pin.button.click()
+    page.study.assign({"humidity": "public"})
+    step.shown.value = step.shown.options.index("co2")
+    assert step.preview.title.startswith("A trial release of co2")
+    assert page._pin.twin.study.trial_column == "co2"
+    assert any(series.pinned for series in step.preview.series)
+    page.study.assign({"humidity": "output", "co2": "output"})
+    assert (step.shown.options, page.study.trial_column) == ([], "temperature")
+
+
 def test_a_pin_is_drawn_only_on_its_own_column_and_never_costs_the_visitor_a_file(page):
     page.study.step = "model"
     page._pin.button.click()

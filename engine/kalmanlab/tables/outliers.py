@@ -37,7 +37,7 @@ def find_outliers(
     for k in np.flatnonzero(~guarded):
         dropped[:, k] = dropouts(tame[:, k], causes) & ~events[:, k]
     for k in np.flatnonzero(dropped.any(axis=0)):
-        faults[:, k] |= dropped[:, k] & (not _is_real_stop(tame, dropped, k))
+        faults[:, k] |= dropped[:, k] & (not _is_real_stop(tame, dropped, int(k)))
     return Outliers(faults, events)
 
 
@@ -51,7 +51,7 @@ def outliers_of_secrets(secrets: Array, seen: Array) -> Outliers:
 def _is_real_stop(values: Array, dropped: Mask, k: int) -> bool:
     """Whether another column shows the `dropped` cells of column k, as power shows a jam."""
     first = max(int(dropped[:, k].argmax()) - _STOP_ROWS // 10, 0)
-    values, dropped = (each[first : first + _STOP_ROWS] for each in (values, dropped))
+    values, dropped = values[first:][:_STOP_ROWS], dropped[first:][:_STOP_ROWS]
     read = np.where(dropped, np.nan, values)
     healthy = forward_filled(read)[~dropped.any(axis=1)]
     return any(

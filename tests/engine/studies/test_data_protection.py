@@ -148,10 +148,12 @@ def test_of_two_secrets_the_one_that_was_not_tested_is_named(office):
     assert "shown a leak of 'door' above" in privacy.audited(Mock(verdict=audit, saved_policy=None))
 
 
-def test_the_trial_is_of_the_public_column_that_keeps_least(office):
+def test_the_trial_is_of_the_chosen_public_column_or_the_one_that_keeps_least(office):
     study = DataStudy(table=office.table, roles={"light": "public"})
     assert (study.policy.public, study.least_accurate) == (("temperature", "light"), "light")
-    assert list(study.trial_truth[0]) == list(study.split[1]["light"])
+    for shown, name in enumerate(["light", "temperature", "light", "light"]):
+        study.shown_public = shown
+        assert list(study.trial_truth[0]) == list(study.split[1][name])
 
 
 def test_a_fault_anywhere_in_the_file_is_named_by_its_row_in_the_file(office):

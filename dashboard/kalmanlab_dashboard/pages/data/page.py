@@ -35,7 +35,7 @@ _CONTROLS = {
 }
 # A link that names no step opens on the first of these that has one of its settings.
 _OPENINGS = {
-    "publish": _PRIVACY,
+    "publish": (*_PRIVACY, "shown_public"),
     "model": (*_ORDERS, "lags", *_TRAINING, *_SHOWN, *_PLANT),
     "columns": ("example_roles",),
 }
@@ -59,7 +59,7 @@ class DataPage(Page):
         "Model a motor drive": {"step": "model", "example": "drive"},
         "Compare two orders": {"step": "model", "example": "drive", "order": 1, "other_order": 3},
     }
-    pin_follows = _SHOWN
+    pin_follows = (*_SHOWN, "shown_public")
 
     @classmethod
     def from_link(cls, query: Mapping[str, str]) -> tuple[Self, list[str]]:
@@ -138,13 +138,17 @@ class DataPage(Page):
         return super().holds_upload() or self._files.holds_table() or pinned
 
     def lenses_for_pin(self, pinned: DataStudy) -> dict[str, Any]:
-        """Under other roles, a column has another place among the outputs or inputs."""
+        """Under other roles, a column has another place in its menu."""
         study, places = self.study, {}
         with suppress(InputError):
             for menu, side, k in zip(_SHOWN, ("outputs", "inputs"), study.shown_path, strict=True):
                 ours, theirs = getattr(study, side), getattr(pinned, side)
                 if ours and ours[k] in theirs:
                     places[menu] = theirs.index(ours[k])
+            if study.shown_public:
+                ours, theirs = study.public_columns, pinned.public_columns
+                if ours and (name := ours[: study.shown_public][-1]) in theirs:
+                    places["shown_public"] = theirs.index(name) + 1
         return places
 
     def reword_pin(self, pinned: DataStudy, phrases: Mapping[str, str]) -> list[str]:

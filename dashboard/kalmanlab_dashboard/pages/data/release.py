@@ -24,7 +24,7 @@ from kalmanlab_dashboard.plots.colors import GOLD, GREEN, GREY, PRIVATE, PUBLIC,
 from kalmanlab_dashboard.plots.plot import Plot
 from kalmanlab_dashboard.plots.series import Drawn
 from kalmanlab_dashboard.widgets import Table, Text
-from kalmanlab_dashboard.widgets.choices import Buttons
+from kalmanlab_dashboard.widgets.choices import Buttons, Menu
 from kalmanlab_dashboard.widgets.layout import Box, Fold
 
 _LOWEST_R2 = -0.2  # a worse rival or design is left off the plot, which it would squash
@@ -51,6 +51,8 @@ class ReleaseStep(Step):
         self._target, self._doubts, self._faults = note(), doubts(), doubts()
         self._cautions, self._in_words = doubts(), note(label="The audit in words")
         self._columns = Text(kind="note")
+        self.shown = Menu.from_param(study.param.shown_public, "Trial release of")
+        self.shown.css_classes = ["wide"]
         self._promise = Table(label="The promise for later rows")
         self.attacks = Table(label="Audit: attacks on the held-out rows")
         # With several secrets it is too tall to stand beside the plot.
@@ -66,7 +68,7 @@ class ReleaseStep(Step):
         wanted = Section([], partial(awaiting_search, reading))
         promised = [self._target, self._doubts, self.tradeoff, self._columns, self._promise]
         design = Section([*promised, attacker, method, onward], self._design, after=wanted)
-        self.trial = Section([self._faults, self.preview], self._trial, after=design)
+        self.trial = Section([self._faults, self.shown, self.preview], self._trial, after=design)
         verdicts = [self._cautions, self.tighten]
         audited = [self.attacks, self._many_attacks, *verdicts, self._in_words]
         audit = Section(audited, self._audit, after=self.trial)
@@ -80,7 +82,7 @@ class ReleaseStep(Step):
             Box("stack", self.tradeoff, self._columns),
             Box("stack", self._promise, self.attacks),
             *(self._faults, audit.error, *verdicts, self._many_attacks),
-            *(self._target, attacker, self.trial.error, self.preview),
+            *(self._target, attacker, self.trial.error, self.shown, self.preview),
             *(contest.error, *rivals, Box("wide", self._in_words, self._methods, method), onward),
         ]
 
@@ -135,18 +137,20 @@ class ReleaseStep(Step):
         return {self.hide_less: {f"Settle for hiding {most:g}": lower}}
 
     def _trial(self, study: DataStudy) -> Frame:
-        (released, cautions), name = study.trial_release, study.least_accurate
+        (released, cautions), name = study.trial_release, study.trial_column
         true, wild = study.trial_truth or (None, 0)
         legend = f"true, without {counted(wild, 'wild cell')}" if wild else "true"
         data = {
             "true": () if true is None else held_out_curve(study, name, true),
             "released": held_out_curve(study, name, released[name]),
         }
-        which = ", promised least" * (len(study.policy.public) > 1)
+        several = len(public := study.policy.public) > 1
+        which = ", promised least" * (several and name == study.least_accurate)
         title = f"A trial release of {short(name)}{which}. The download gets fresh noise"
         return {
             Call(self.preview.relabel): {"true": legend},
             self._faults: cautions,
+            self.shown: ["The column promised least", *map(short, public)] * several,
             **redrawn(self.preview, data, name, title=title, **time_axes(study, name)),
         }
 

@@ -1,3 +1,6 @@
+const PATIENCE_MS = 4000
+const NO_ANSWER = "The numbers come from Python, which has not answered. In a notebook, run the cell again."
+
 function render(model) {
   const { header, png, csv, fileName } = plotHeader(model)
   const legend = element("ul")
@@ -42,20 +45,23 @@ function render(model) {
   follow(model, ["height"], () => { holder.style.height = model.height ? `${model.height}px` : "" })
   follow(model, ["title"], () => { holder.ariaLabel = model.title })
 
+  const silence = element("p", { role: "status" })
   let wantsNumbers = false
   png.addEventListener("click", async () => save(await picture(model, figure, holder), fileName("png")))
   csv.addEventListener("click", () => {
     wantsNumbers = true
     model.send_msg("csv")
+    setTimeout(() => { if (wantsNumbers) silence.textContent = NO_ANSWER }, PATIENCE_MS)
   })
   model.on("message", (message) => {
     if (message === "unzoom") view?.reset()
     else if (wantsNumbers) {
       wantsNumbers = false
+      silence.textContent = ""
       save(new Blob([message.csv], { type: "text/csv" }), fileName("csv"))
     }
   })
   if (model.tappable) figure.on_event("tap", ({ x }) => model.send_msg({ tapped: x }))
 
-  return element("figure", {}, header, equation, legend, holder)
+  return element("figure", {}, header, silence, equation, legend, holder)
 }

@@ -90,6 +90,9 @@ class DataAnalysis(Study):
     )
     shown_output = param.Integer(0, bounds=(0, 199), doc="Which output is plotted, from 0.")
     shown_input = param.Integer(0, bounds=(0, 199), doc="Which input is plotted, from 0.")
+    shown_public = param.Integer(
+        0, bounds=(0, 15), doc="Which public column is plotted, from 1. 0 is the least accurate."
+    )
     hide = param.Number(
         0.8,
         bounds=(0, 1),

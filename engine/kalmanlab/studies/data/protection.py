@@ -44,10 +44,16 @@ class DataProtection(DataResponses):
         return self.saved_policy is None or self.saved_policy.tradeoff is not None
 
     @property
+    def public_columns(self) -> list[Any]:
+        """Those to publish, in the policy's order."""
+        saved = self.saved_policy
+        return self._named("public", "public label") if saved is None else [*saved.public]
+
+    @property
     def _policy_roles(self) -> dict[str, list[Any]]:
         return {
             "sensors": self.outputs,
-            "public": self._named("public", "public label"),
+            "public": self.public_columns,
             "private": self._named(*PRIVATE_ROLES),
             "inputs": self._named("input"),
         }
@@ -136,6 +142,12 @@ class DataProtection(DataResponses):
         """The public column that is promised least."""
         return worst_columns(self.policy)[0]
 
+    @property
+    def trial_column(self) -> Any:
+        """The public column that `shown_public` chooses, or else the last."""
+        choices = (self.least_accurate, *self.policy.public)
+        return choices[min(self.shown_public, len(choices) - 1)]
+
     @result
     def frontier(self) -> list[Policy]:
         """Every design that some `hide` picks, from the most accurate to the most private."""
@@ -197,8 +209,8 @@ class DataProtection(DataResponses):
 
     @intermediate
     def trial_truth(self) -> tuple[Array, int] | None:
-        """`least_accurate` in those rows, if known, less its wild cells; and their count."""
-        if (name := self.least_accurate) not in self.column_roles:
+        """`trial_column` in those rows, if known, less its wild cells; and their count."""
+        if (name := self.trial_column) not in self.column_roles:
             return None
         roles = self.policy.public, self.policy.private, self.policy.inputs
         every = dict.fromkeys(chain(*roles, self.policy.sensors))
