@@ -469,8 +469,8 @@ def test_the_page_gives_the_promise_the_clock_plain_units_and_rivals():
     for expected in [
         f"Attack on occupancy | {exposure.promised:.2f} ({low:.2f} to {high:.2f})",
         f"The release | {audit.worst:.2f} ({min(audit.draws):.2f} to {max(audit.draws):.2f}) | "
-        f"right {exposure.release.right:.0%}",
-        f"Nothing, and guesses | 0.00 | right {exposure.release.right_by_guessing:.0%}",
+        f"{exposure.release.right:.0%} right",
+        f"Nothing, and guesses | 0.00 | {exposure.release.right_by_guessing:.0%} right",
         f"The clock | {exposure.clock_alone:.2f}",
         f"The clock and the release | {exposure.with_clock:.2f}",
         f"{audit.public['temperature'].errors.rms:.2g} °C",

@@ -72,7 +72,7 @@ def _views(exposure: Exposure) -> Rows:
     release = exposure.release
     guess = f"RMS error {_size(release.errors.baseline_rms, release.errors)}"
     if release.right_by_guessing is not None:
-        guess = f"right {release.right_by_guessing:.0%} of the time"
+        guess = f"{release.right_by_guessing:.0%} right"
     attacks = {
         "The public columns, unprotected": exposure.public_alone,
         "All the sensors": exposure.all_sensors,
@@ -122,7 +122,7 @@ def _epsilon(rival: Rival) -> str:
 def _plainly(attack: Attack, release: Attack) -> str:
     """The table's guess is in the unit of the `release`, so an error in another gets its own."""
     if attack.right is not None:
-        return f"right {attack.right:.0%} of the time"
+        return f"{attack.right:.0%} right"
     errors = attack.errors
     guess = f", against {_size(errors.baseline_rms, errors)} by guessing"
     return f"RMS error {_size(errors.rms, errors)}" + guess * (errors.unit != release.errors.unit)
