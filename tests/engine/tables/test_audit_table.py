@@ -201,9 +201,11 @@ def test_entangled_columns_are_called_so(earlier, later):
         )
     audit = quick(policy, earlier[:1500], later[:600])
     assert "too entangled" in str(audit)
-    for share, words in {0.6: "mean little", 0.2: "whatever is hidden"}.items():
-        assert "too entangled" not in (report := str(replace(audit, fallback=share)))
-        assert words in report
+    assert "too entangled" not in str(replace(audit, fallback=0.6))
+    assert "too entangled" in str(outage := replace(audit, fallback=0.2))
+    hopeful = {"light": replace(audit.public["light"], promised=0.9)}
+    assert "too entangled" not in (report := str(replace(outage, public=hopeful)))
+    assert "costs accuracy whatever is hidden" in report
     assert "Lower hide" in str(replace(audit, target=audit.worst))
     assert "Lower hide" not in str(replace(audit, target=audit.worst - 0.01))
 

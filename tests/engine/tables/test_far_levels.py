@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy.ndimage import gaussian_filter1d
 
 import kalmanlab as kl
-from engine.tables.attacks import attack, measure, r_squared, wander
+from engine.tables.attacks import measure, wander
 from kalmanlab.tables.dropouts import dropouts, interruptions
 from kalmanlab.tables.training.cells import without_wild_cells
 from kalmanlab.tables.training.far_levels import on_far_levels
@@ -146,48 +146,16 @@ def test_a_coarse_sensors_top_or_bottom_level_is_no_dropout(seed):
     assert_array_equal(interruptions(y), failed)
 
 
-def production_line(seed, rows=3 * ROWS):
-    """It jams for a row or two. Its speed follows the product, which is the secret."""
-    rng = np.random.default_rng(seed)
-    product, jammed = np.cumsum(rng.random(rows) < 0.02) % 2.0, rng.random(rows) < 0.02
-    jammed[1:] |= jammed[:-1] & (rng.random(rows - 1) < 0.5)
-    running = 100 + 8 * product + 3 * wander(rng, rows, 100)
-    power = 20 + 0.3 * running * ~jammed + 0.4 * rng.normal(size=rows)
-    return pd.DataFrame({"speed": running * ~jammed, "power": power, "product": product}), jammed
-
-
-@pytest.mark.filterwarnings("ignore::kalmanlab.DataWarning")
-def test_a_stop_that_another_sensor_shows_is_published_and_masks_nothing():
-    table, jammed = production_line(0)
-    earlier, later = table[: 2 * ROWS], table[2 * ROWS :]
-    policy = kl.protect_table(
-        earlier, sensors=["speed", "power"], public="speed", private="product"
-    )
-    draws = [policy.apply(table, seed=seed) for seed in range(4)]
-    assert not draws[0].attrs.get("faults")
-    kept = r_squared(draws[0]["speed"][2 * ROWS :], later["speed"], earlier["speed"])
-    assert kept > 0.85
-
-    def leak(seen):
-        seen = seen[["speed"]][~jammed].reindex(table.index).ffill().bfill()
-        return attack(seen[: 2 * ROWS], earlier["product"], seen[2 * ROWS :], later["product"])
-
-    assert leak(table) > 0.5
-    assert np.mean([*map(leak, draws)]) <= 0.2
-    audit = kl.audit_table(policy, earlier, later, rivals=False, draws=1, seed=0)
-    assert "left out" not in str(audit)
-    assert audit.accuracy == pytest.approx(kept, abs=0.05)
-
-
-@pytest.mark.parametrize("share", [0, 0.5, 1])
-def test_a_sensor_that_drops_out_along_or_is_computed_shows_no_stop(share):
-    table, jammed = production_line(1)
-    rng = np.random.default_rng(1)
-    along = jammed & (rng.random(len(table)) < share)
-    table["power"] = np.where(along, 0, 50 + wander(rng, len(table), 100))
-    table["belt"] = 20 + wander(rng, len(table), 100)
-    table["slip"] = (table["speed"] - table["belt"]).round(1)
-    roles = ROLES | {"public": ("speed",), "private": ("product",)}
-    tame, sentences = without_wild_cells(table.to_numpy(), tuple(table), roles)
-    assert_array_equal(np.isnan(tame[:, 0]), jammed)
-    assert sentences[0].endswith("If they are real stops, give the on/off state as an input.")
+@pytest.mark.parametrize("state", [[], ["running"]])
+def test_a_machines_brief_stops_are_published_once_the_warning_is_heeded(state):
+    rng = np.random.default_rng(0)
+    product, running = np.cumsum(rng.random(ROWS) < 0.02) % 2.0, rng.random(ROWS) > 0.02
+    speed = (100 + 8 * product + 3 * wander(rng, ROWS, 100)) * running
+    table = pd.DataFrame({"speed": speed, "running": 1.0 * running, "product": product})
+    with kl.doubts.collected_doubts() as said:
+        policy = kl.protect_table(
+            table, sensors="speed", public="speed", private="product", inputs=state
+        )
+        stopped = policy.apply(table, seed=0)["speed"][~running].mean()
+    assert (stopped < 10) == bool(state)
+    assert any("give the on/off state as an input" in each for each in said) != bool(state)

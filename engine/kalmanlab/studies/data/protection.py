@@ -213,8 +213,7 @@ class DataProtection(DataResponses):
         if (name := self.trial_column) not in self.column_roles:
             return None
         roles = self.policy.public, self.policy.private, self.policy.inputs
-        every = dict.fromkeys(chain(*roles, self.policy.sensors))
-        names = tuple(each for each in every if each in self.column_roles)
+        names = tuple(each for each in chain(*roles) if each in self.column_roles)
         values = self.split[1][[*names]].iloc[:_TRIAL_ROWS].to_numpy(float, na_value=np.nan)
         faults = find_outliers(np.where(np.isfinite(values), values, np.nan), names, *roles).faults
         wild = faults[:, names.index(name)]

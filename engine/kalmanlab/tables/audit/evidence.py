@@ -9,6 +9,7 @@ from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
 from kalmanlab.tables.dropouts import is_brief
 from kalmanlab.tables.features.windows import linear_features
+from kalmanlab.tables.nuisance.echoes import find_echoes
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
 from kalmanlab.tables.regression import explained
@@ -16,6 +17,7 @@ from kalmanlab.tables.series import forward_filled, interpolated
 from kalmanlab.tables.wild import wild_cells
 
 _MOST_CHANNELS = 16  # to bound the cost
+_MOST_MISSING = 0.2  # of a channel, since a rest is known only in complete rows
 _DISTINCT = 0.95  # of the values. A coarse sensor repeats itself anyway
 
 
@@ -67,7 +69,7 @@ def prepared(secret: Secret, seen: Sequence[Array], most: int = _MOST_CHANNELS) 
         return list(seen)
     missing, series = np.isnan(series), _without_wild(series)
     flags = np.hstack([missing, np.isnan(series) & ~missing, _held(series)])
-    series = _standardised(np.hstack([series, flags[:, flags.any(axis=0)]]))
+    series = _standardised(np.hstack([_with_rests(series), flags[:, flags.any(axis=0)]]))
     return [*map(forward_filled, _split(series[:, _strongest(series, secret, most)], secret))]
 
 
@@ -88,6 +90,15 @@ def _held(series: Array) -> Mask:
             fresh = column[~np.isnan(column) & ~cells]
             cells &= is_brief(cells) and len(np.unique(fresh)) > _DISTINCT * len(fresh)
     return repeats
+
+
+def _with_rests(series: Array) -> Array:
+    """The channels, and the rest of each echo among those that are seldom missing."""
+    dense = _standardised(series[:, np.isnan(series).mean(axis=0) < _MOST_MISSING])
+    if dense.shape[1] < 2 or np.isnan(dense).any(axis=1).all():
+        return series
+    echoes, rests = find_echoes(dense)
+    return np.hstack([series, rests[:, echoes]])
 
 
 def _without_wild(series: Array) -> Array:

@@ -138,7 +138,7 @@ class TableAudit(wording.Verdicts):
                 f"For want of trusted readings, {self.fallback:.0%} of the held-out rows are mere "
                 "forecasts, which costs accuracy whatever is hidden."
             )
-        if self.entangled and self.fallback <= _COSTLY_FALLBACK:
+        if self.entangled and not self._lost_to_forecasts():
             # A lower hide would meet a missed target only by moving it.
             advice = "Lower hide, add" if self.meets_target else "Add"
             found.append(
@@ -165,6 +165,11 @@ class TableAudit(wording.Verdicts):
             rows.append((name, "release, as promised", e.promised, None))
             rows += [(name, view, each.linear, each.nonlinear) for view, each in views.items()]
         return pd.DataFrame(rows, columns=_SUMMARY)
+
+    def _lost_to_forecasts(self) -> bool:
+        """Whether they, and not the hiding, may be why a public column is lost."""
+        was_kept = all(each.promised >= _USEFUL for each in self.public.values())
+        return self.fallback > (_COSTLY_FALLBACK if was_kept else _MOST_FALLBACK)
 
     def _nothing_to_find(self, e: Exposure) -> bool:
         return max(e.all_sensors.best, e.release.best) <= self.target < 1

@@ -248,9 +248,10 @@ class Auditor:
         policy = self._policy
         names = policy.public + policy.private
         blocks = dict(zip(self._blocks, self._read(names), strict=True))
-        every = tuple(dict.fromkeys(names + policy.inputs + policy.sensors))
-        values = np.vstack(self._read(every))
-        found = find_outliers(values, every, policy.public, policy.private, policy.inputs)
+        values = np.hstack([np.vstack([*blocks.values()]), np.vstack(self._inputs)])
+        found = find_outliers(
+            values, names + policy.inputs, policy.public, policy.private, policy.inputs
+        )
         outliers = Outliers._make(cells[:, : len(names)] for cells in found)
         truth = true_values(blocks, names, outliers, _FEWEST_ROWS, self._notes)
         public = np.arange(len(names)) < len(policy.public)

@@ -15,7 +15,13 @@ from kalmanlab.tables.design.trials import FAINT, NonlinearScores, Trials
 from kalmanlab.tables.features.delays import find_delays
 from kalmanlab.tables.features.textures import ENVELOPE_PERIOD, envelope_delays
 from kalmanlab.tables.features.windows import linear_features
-from kalmanlab.tables.masking import frequency_response, running_means, signal_and_noise
+from kalmanlab.tables.masking import (
+    frequency_response,
+    noise_covariance,
+    running_means,
+    signal_and_noise,
+)
+from kalmanlab.tables.nuisance.echoes import find_echoes, unmixing
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
 from kalmanlab.tables.regression import explained
@@ -65,7 +71,9 @@ class Adversary:
         self.means = running_means(sensors, time_constants, start)
         slow = frequency_response(time_constants, len(public))[: len(public) // ENVELOPE_PERIOD + 1]
         self._slow_covariance = 2 * (slow.conj().T @ slow).real / len(public)
-        labelled = labelled_rows(fresh, idle)
+        self._echoes, rests = find_echoes(public)
+        self._sizes = np.where(self._echoes, rests.std(axis=0), 1)
+        public, labelled = self._parts(None)[0], labelled_rows(fresh, idle)
         self.delays = find_delays(public, labelled, private[labelled])
         of_envelope = envelope_delays(public, labelled, private[labelled])
 
@@ -127,9 +135,15 @@ class Adversary:
         return float(variance.sum() / (variance + covered + 1e-12).sum())
 
     def _parts(self, design: Array | None) -> tuple[Array, Array]:
-        if design is None:
-            return self.columns.public, self._no_noise
-        return signal_and_noise(design, self.means)
+        """The signal and the weights of its noise, with each echo turned into its rest."""
+        signal, noise = self.columns.public, self._no_noise
+        if design is not None:
+            signal, noise = signal_and_noise(design, self.means)
+        if not self._echoes.any():
+            return signal, noise
+        by_noise = np.einsum("ksi,ij,lsj->kl", noise, noise_covariance(self.time_constants), noise)
+        matrix = unmixing(np.cov(signal.T) + by_noise, self._echoes) / self._sizes[:, None]
+        return signal @ matrix.T, np.tensordot(matrix, noise, 1)
 
 
 def strongest_adversaries(

@@ -1,0 +1,29 @@
+"""Find the *echoes*: columns that repeat a mix of those before them, all but for a small rest.
+
+A main meter and a sub-meter can differ by little but the secret. A penalised regression never
+takes so fine a difference, and trees take none, but an attacker would.
+"""
+
+import numpy as np
+
+from kalmanlab.checks import Array, Mask
+
+_MOST_LEFT = 0.01  # of a column's variance, which is ten times the regressions' usual penalty
+_ROUNDING = 1e-12  # of it. An exact copy has no rest to read
+
+
+def find_echoes(series: Array) -> tuple[Mask, Array]:
+    """Which columns they are, and each column's rest. It is NaN in rows with a missing cell."""
+    complete = ~np.isnan(series).any(axis=1)
+    covariance = np.atleast_2d(np.cov(series[complete].T, bias=True))
+    rests = series @ unmixing(covariance, np.ones(len(covariance), bool)).T
+    left, whole = rests[complete].var(axis=0), covariance.diagonal()
+    return (left < _MOST_LEFT * whole) & (left > _ROUNDING * whole), rests
+
+
+def unmixing(covariance: Array, echoes: Mask) -> Array:
+    """The matrix that turns each echo into its rest, and keeps the other columns."""
+    matrix = np.eye(len(covariance))
+    for k in np.flatnonzero(echoes):
+        matrix[k, :k] = -np.linalg.lstsq(covariance[:k, :k], covariance[:k, k])[0]
+    return matrix

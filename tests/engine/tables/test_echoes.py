@@ -1,0 +1,55 @@
+"""Public columns that differ by little but the secret, against one who takes their difference."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kalmanlab as kl
+from engine.tables.attacks import attack, r_squared, wander
+from kalmanlab.tables.nuisance.echoes import find_echoes
+
+TRAINING, ROWS = 10_000, 18_000
+METERS = ["main", "hall", "office"]
+
+
+def meters(size, seed=0):
+    """The main meter alone counts a small load, which is the secret."""
+    rng = np.random.default_rng(seed)
+    busy = np.cumsum(rng.random(ROWS) < 0.1) % 2.0
+    hall, office = size * wander(rng, ROWS, 10), size * wander(rng, ROWS, 300)
+    main = hall + office + busy + 0.3 * wander(rng, ROWS, 20)
+    return pd.DataFrame({"main": main, "hall": hall, "office": office, "busy": busy})
+
+
+def by_difference(seen, busy):
+    others = np.column_stack([seen[["hall", "office"]], np.ones(ROWS)])[1000:]
+    main, busy = seen["main"][1000:], busy[1000:]
+    left = (main - others @ np.linalg.lstsq(others, main)[0]).to_frame()
+    return attack(left[:TRAINING], busy[:TRAINING], left[TRAINING:], busy[TRAINING:])
+
+
+@pytest.mark.parametrize("size", [10, 100, 1000])
+def test_the_difference_is_hidden_and_the_columns_are_kept(size):
+    table = meters(size)
+    assert by_difference(table, table["busy"]) > 0.8
+    policy = kl.protect_table(table[:TRAINING], sensors=METERS, public=METERS, private="busy")
+    draws = [policy.apply(table, seed=seed) for seed in range(3)]
+    assert np.mean([by_difference(each, table["busy"]) for each in draws]) <= 0.2
+    for name in METERS:
+        assert r_squared(draws[0][name][TRAINING:], table[name][TRAINING:], table[name]) > 0.99
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+@pytest.mark.parametrize("size", [10, 1000])
+def test_an_audit_takes_the_difference_too(size, missing):
+    table = meters(size, 1)
+    seen = table[METERS].mask(np.random.default_rng(0).random((ROWS, 3)) < missing)
+    found = kl.audit_series(seen.assign(dead=np.nan, fixed=1.0), table["busy"]).worst
+    assert found > 0.9 * by_difference(table, table["busy"])
+
+
+def test_an_exact_copy_a_constant_and_a_loose_likeness_are_no_echoes():
+    a, b, c = np.random.default_rng(0).normal(size=(3, 2000))
+    echoes, rests = find_echoes(np.column_stack([a, 1.8 * a + 32, 0 * a, a + b / 5, a + c / 100]))
+    assert echoes.tolist() == [False, False, False, False, True]
+    assert np.corrcoef(rests[:, -1], c)[0, 1] > 0.99
