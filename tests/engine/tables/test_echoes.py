@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared, wander
-from kalmanlab.tables.nuisance.echoes import find_echoes
+from kalmanlab.tables.nuisance.echoes import find_echoes, fineness
 
 TRAINING, ROWS = 10_000, 18_000
 METERS = ["main", "hall", "office"]
@@ -39,6 +40,24 @@ def test_the_difference_is_hidden_and_the_columns_are_kept(size):
         assert r_squared(draws[0][name][TRAINING:], table[name][TRAINING:], table[name]) > 0.99
 
 
+@pytest.mark.parametrize("pipe", [([0, 0, 0, 1], [1]), ([0.2], [1, -0.8])])
+def test_a_swing_that_comes_back_with_a_lag_masks_nothing(pipe):
+    rng = np.random.default_rng(0)
+    busy, supply = np.cumsum(rng.random(ROWS) < 0.03) % 2.0, 100 * wander(rng, ROWS, 100)
+    supply -= supply[0]
+    back = lfilter(*pipe, supply) + busy + 0.3 * wander(rng, ROWS, 20)
+    table, both = pd.DataFrame({"supply": supply, "back": back, "busy": busy}), ["supply", "back"]
+
+    def leak(seen):
+        left = (seen["back"] - lfilter(*pipe, seen["supply"])).to_frame()
+        return attack(left[1000:TRAINING], busy[1000:TRAINING], left[TRAINING:], busy[TRAINING:])
+
+    policy = kl.protect_table(table[:TRAINING], sensors=both, public=both, private="busy")
+    assert leak(table) > 0.8
+    assert leak(released := policy.apply(table, seed=0)) <= 0.2
+    assert r_squared(released["back"], table["back"], table["back"]) > 0.85
+
+
 @pytest.mark.parametrize("missing", [0, 0.05])
 @pytest.mark.parametrize("size", [10, 1000])
 def test_an_audit_takes_the_difference_too(size, missing):
@@ -53,3 +72,4 @@ def test_an_exact_copy_a_constant_and_a_loose_likeness_are_no_echoes():
     echoes, rests = find_echoes(np.column_stack([a, 1.8 * a + 32, 0 * a, a + b / 5, a + c / 100]))
     assert echoes.tolist() == [False, False, False, False, True]
     assert np.corrcoef(rests[:, -1], c)[0, 1] > 0.99
+    assert fineness(np.column_stack([a, 0 * a, np.roll(a, 3) + b / 5])) == 1

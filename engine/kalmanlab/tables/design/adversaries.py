@@ -21,7 +21,7 @@ from kalmanlab.tables.masking import (
     running_means,
     signal_and_noise,
 )
-from kalmanlab.tables.nuisance.echoes import find_echoes, unmixing
+from kalmanlab.tables.nuisance.echoes import find_echoes, fineness, unmixing
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
 from kalmanlab.tables.regression import explained
@@ -76,10 +76,11 @@ class Adversary:
         public, labelled = self._parts(None)[0], labelled_rows(fresh, idle)
         self.delays = find_delays(public, labelled, private[labelled])
         of_envelope = envelope_delays(public, labelled, private[labelled])
+        fine = fineness(public)
 
         def trials(secrets: Array, rows: Rows) -> Trials:
             driven = drives if drives.any() else None
-            return Trials(secrets, time_constants, self.delays, driven, rows, of_envelope)
+            return Trials(secrets, time_constants, self.delays, driven, rows, of_envelope, fine)
 
         self._trials = SparseLabelTrials(private, fresh, idle, trials)
         self._bystanders = np.zeros(public.shape[1], bool)

@@ -36,9 +36,14 @@ class LinearAttack:
     """The arguments are as in `Trials`."""
 
     def __init__(
-        self, private: Array, time_constants: Array, delays: Sequence[int], scored: Rows
+        self,
+        private: Array,
+        time_constants: Array,
+        delays: Sequence[int],
+        scored: Rows,
+        fineness: float = 1,
     ) -> None:
-        self._delays = delays
+        self._delays, self._penalty = delays, _RIDGE * fineness
         self._rows = subsampled(scored, _MOST_ROWS)
         self._private = private[self._rows]
         impulse = np.zeros((int(_DECAY * time_constants.max()) + 2 * FARTHEST + 2, 1))
@@ -64,7 +69,9 @@ class LinearAttack:
         features, secrets = slice(1, 1 + len(noise)), np.ones(self._private.shape[1], bool)
         moments[:, features, features] += moments[:, :1, :1] * noise
         kept = (np.r_[True, np.tile(group, len(self._noise)), secrets] for group in groups)
-        return np.array([_from_moments(_part(moments, each), len(secrets)) for each in kept])
+        return np.array(
+            [_from_moments(_part(moments, each), len(secrets), self._penalty) for each in kept]
+        )
 
     def _regressors(self, series: Array, rows: Rows) -> list[Array]:
         near = [window_means(series, rows, edges) for edges in (_LAGS, 1 - _LAGS[::-1])]
@@ -76,12 +83,12 @@ def _part(moments: Array, kept: Mask) -> Array:
     return moments if kept.all() else moments.compress(kept, 1).compress(kept, 2)
 
 
-def _from_moments(moments: Array, secrets: int) -> LinearScores:
+def _from_moments(moments: Array, secrets: int, penalty: float) -> LinearScores:
     """From each block's moments of a one, the features, and the private columns."""
     whole = moments.sum(axis=0)
     mean = whole[:-secrets] / whole[0, 0]
     variances = (mean.diagonal() - mean[0, :-secrets] ** 2).clip(0)
-    ridge = _RIDGE * variances + _FLOOR * mean.diagonal() + 1e-12
+    ridge = penalty * variances + _FLOOR * mean.diagonal() + 1e-12
     mean_only = ridge[:1]
     periods = [each.sum(axis=0) for each in np.split(moments, _PERIODS)]
 

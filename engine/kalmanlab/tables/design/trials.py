@@ -70,7 +70,8 @@ class Trials:
 
     `drives` is the public columns' response to the inputs, if there are any. Only the `scored`
     rows are learned from and guessed, by default all. The secret may show in the release at one of
-    the `delays`, or in its textures at one of the `envelope_delays`.
+    the `delays`, or in its textures at one of the `envelope_delays`. The linear attack's penalty
+    is multiplied by the columns' `fineness`.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class Trials:
         drives: Array | None = None,
         scored: Rows | None = None,
         envelope_delays: Sequence[int] = (),
+        fineness: float = 1,
     ) -> None:
         self._delays, self._envelope_delays = delays, envelope_delays
         self._drives = drives
@@ -88,7 +90,7 @@ class Trials:
         self._time_constants = time_constants
         self._scored = np.arange(len(private)) if scored is None else scored
         self._rare = np.array([*map(has_rare_events, private[self._scored].T)])
-        self.linear = LinearAttack(private, time_constants, delays, self._scored).scores
+        self.linear = LinearAttack(private, time_constants, delays, self._scored, fineness).scores
 
     def nonlinear(
         self, signal: Array, N: Array, tick: Callable[[], None], seen: Mask | None = None

@@ -7,9 +7,14 @@ takes so fine a difference, and trees take none, but an attacker would.
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.features.windows import lag_features, linear_features
+from kalmanlab.tables.regression import residuals
+from kalmanlab.tables.series import subsampled
 
 _MOST_LEFT = 0.01  # of a column's variance, which is ten times the regressions' usual penalty
 _ROUNDING = 1e-12  # of it. An exact copy has no rest to read
+_NEAR = 9  # rows each way, which the linear attack reads one by one
+_FITTED_ROWS = 2000
 
 
 def find_echoes(series: Array) -> tuple[Mask, Array]:
@@ -27,3 +32,15 @@ def unmixing(covariance: Array, echoes: Mask) -> Array:
     for k in np.flatnonzero(echoes):
         matrix[k, :k] = -np.linalg.lstsq(covariance[:k, :k], covariance[:k, k])[0]
     return matrix
+
+
+def fineness(series: Array) -> float:
+    """1, or less if a column repeats another with a lag, and leaves less than an echo may."""
+    if series.shape[1] < 2:
+        return 1.0
+    rows, left = subsampled(np.arange(len(series)), _FITTED_ROWS), [_MOST_LEFT]
+    for k, column in enumerate(np.hsplit(series, series.shape[1])):
+        features = np.hstack([lag_features(column, rows, _NEAR), linear_features(column, rows)])
+        others = np.delete(series[rows], k, axis=1)
+        left += [*(residuals(features, others).var(axis=0) + 1e-12) / (others.var(axis=0) + 1e-12)]
+    return float(min(left) / _MOST_LEFT)
