@@ -58,6 +58,35 @@ def test_a_swing_that_comes_back_with_a_lag_masks_nothing(pipe):
     assert r_squared(released["back"], table["back"], table["back"]) > 0.85
 
 
+@pytest.mark.parametrize("delay", [0, 200])
+def test_a_secret_in_an_echo_itself_is_hidden(delay):
+    rng = np.random.default_rng(0)
+    busy = np.cumsum(rng.random(ROWS) < 0.02) % 2.0
+    humming = pd.Series(np.roll(busy, delay))
+    hall = wander(rng, ROWS, 30) + 3 * rng.normal(size=ROWS)
+    office = wander(rng, ROWS, 30) + 0.5 * humming * rng.normal(size=ROWS)
+    main = hall + office + 0.01 * rng.normal(size=ROWS)
+    table = pd.DataFrame({"main": main, "hall": hall, "office": office, "busy": busy})
+
+    def leak(seen):
+        seen = seen[["office"]]
+        return attack(seen[:TRAINING], humming[:TRAINING], seen[TRAINING:], humming[TRAINING:])
+
+    policy = kl.protect_table(table[:TRAINING], sensors=METERS, public=METERS, private="busy")
+    assert leak(table) > 0.7
+    assert leak(policy.apply(table, seed=0)) <= 0.2
+
+
+def test_rests_crowd_no_channel_out_of_an_audit():
+    rng = np.random.default_rng(0)
+    half, swing = wander(rng, 3000, 10), wander(rng, 6000, 300)
+    # Mirrored, so that it has no correlation with its size, and is the first to be dropped.
+    telling = np.r_[half, -half]
+    twins = {f"twin {k}": swing + 0.03 * rng.normal(size=6000) for k in range(9)}
+    seen = pd.DataFrame(twins).assign(telling=telling)
+    assert kl.audit_series(seen, pd.Series(np.abs(telling))).worst > 0.9
+
+
 @pytest.mark.parametrize("missing", [0, 0.05])
 @pytest.mark.parametrize("size", [10, 1000])
 def test_an_audit_takes_the_difference_too(size, missing):

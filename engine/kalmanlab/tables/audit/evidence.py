@@ -17,6 +17,7 @@ from kalmanlab.tables.series import forward_filled, interpolated
 from kalmanlab.tables.wild import wild_cells
 
 _MOST_CHANNELS = 16  # to bound the cost
+_CHANNELS_PER_REST = 4  # of that bound. Rests come on top of it, so that they crowd no channel out
 _MOST_MISSING = 0.2  # of a channel, since a rest is known only in complete rows
 _DISTINCT = 0.95  # of the values. A coarse sensor repeats itself anyway
 
@@ -69,8 +70,10 @@ def prepared(secret: Secret, seen: Sequence[Array], most: int = _MOST_CHANNELS) 
         return list(seen)
     missing, series = np.isnan(series), _without_wild(series)
     flags = np.hstack([missing, np.isnan(series) & ~missing, _held(series)])
-    series = _standardised(np.hstack([_with_rests(series), flags[:, flags.any(axis=0)]]))
-    return [*map(forward_filled, _split(series[:, _strongest(series, secret, most)], secret))]
+    channels = _standardised(np.hstack([series, flags[:, flags.any(axis=0)]]))
+    kinds = (channels, most), (_rests(series), most // _CHANNELS_PER_REST)
+    kept = np.hstack([each[:, _strongest(each, secret, count)] for each, count in kinds])
+    return [*map(forward_filled, _split(kept, secret))]
 
 
 def _strongest(series: Array, secret: Secret, most: int = _MOST_CHANNELS) -> Rows:
@@ -92,13 +95,13 @@ def _held(series: Array) -> Mask:
     return repeats
 
 
-def _with_rests(series: Array) -> Array:
-    """The channels, and the rest of each echo among those that are seldom missing."""
+def _rests(series: Array) -> Array:
+    """That of each echo among the channels that are seldom missing, standardised."""
     dense = _standardised(series[:, np.isnan(series).mean(axis=0) < _MOST_MISSING])
     if dense.shape[1] < 2 or np.isnan(dense).any(axis=1).all():
-        return series
+        return series[:, :0]
     echoes, rests = find_echoes(dense)
-    return np.hstack([series, rests[:, echoes]])
+    return _standardised(rests[:, echoes])
 
 
 def _without_wild(series: Array) -> Array:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.design.bystanders import find_bystanders, linear_beside, nonlinear_beside
@@ -73,10 +75,11 @@ class Adversary:
         self._slow_covariance = 2 * (slow.conj().T @ slow).real / len(public)
         self._echoes, rests = find_echoes(public)
         self._sizes = np.where(self._echoes, rests.std(axis=0), 1)
-        public, labelled = self._parts(None)[0], labelled_rows(fresh, idle)
-        self.delays = find_delays(public, labelled, private[labelled])
-        of_envelope = envelope_delays(public, labelled, private[labelled])
-        fine = fineness(public)
+        unmixed, labelled = self._unmixed(None)[0], labelled_rows(fresh, idle)
+        self.delays = find_delays(unmixed, labelled, private[labelled])
+        both = np.hstack([public, unmixed[:, self._echoes]])
+        of_envelope = envelope_delays(both, labelled, private[labelled])
+        fine = fineness(unmixed)
 
         def trials(secrets: Array, rows: Rows) -> Trials:
             driven = drives if drives.any() else None
@@ -87,16 +90,19 @@ class Adversary:
 
     def allow_for_bystanders(self, tick: Callable[[], None]) -> None:
         """From now on, score each design with an allowance for the columns that tell nothing."""
-        self._bystanders = find_bystanders(self._trials, *self._parts(None), tick)
+        found = [find_bystanders(self._trials, *view, tick) for view in self._views(None)]
+        self._bystanders = np.all(found, axis=0)
 
     def linear(self, design: Array | None) -> LinearScores:
-        return linear_beside(self._bystanders, self._trials, *self._parts(design))
+        attack = partial(linear_beside, self._bystanders, self._trials)
+        return LinearScores(*self._highest(attack, design))
 
     def nonlinear(self, design: Array | None, tick: Callable[[], None]) -> NonlinearScores:
-        return nonlinear_beside(self._bystanders, self._trials, *self._parts(design), tick)
+        attack = partial(nonlinear_beside, self._bystanders, self._trials, tick=tick)
+        return NonlinearScores(*self._highest(attack, design))
 
     def envelope(self, design: Array, tick: Callable[[], None]) -> Array:
-        return self._trials.envelope(*self._parts(design), tick)
+        return self._highest(partial(self._trials.envelope, tick=tick), design)
 
     def leak(
         self, designs: Sequence[Array | None], linear: Array, nonlinear: Array, samples: Array
@@ -129,17 +135,30 @@ class Adversary:
         return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * found)
 
     def _noisiness(self, design: Array | None) -> float:
-        signal, noise = self._parts(design)
+        signal, noise = self._unmixed(design)
         variance = np.einsum("ksi,ij,ksj->k", noise, self._slow_covariance, noise)
         slow = np.fft.rfft(signal, axis=0, norm="forward")[1 : len(signal) // ENVELOPE_PERIOD + 1]
         covered = np.minimum(signal.var(axis=0), _MOST_TO_COVER * 2 * (np.abs(slow) ** 2).sum(0))
         return float(variance.sum() / (variance + covered + 1e-12).sum())
 
-    def _parts(self, design: Array | None) -> tuple[Array, Array]:
-        """The signal and the weights of its noise, with each echo turned into its rest."""
-        signal, noise = self.columns.public, self._no_noise
-        if design is not None:
-            signal, noise = signal_and_noise(design, self.means)
+    def _highest(self, attack: Callable[[Array, Array], ArrayLike], design: Array | None) -> Array:
+        return np.asarray(np.max(np.array([*starmap(attack, self._views(design))]), axis=0))
+
+    def _views(self, design: Array | None) -> Iterator[tuple[Array, Array]]:
+        """A secret can show in an echo and not in its rest, so the attacks read both."""
+        yield self._published(design)
+        if self._echoes.any():
+            yield self._unmixed(design)
+
+    def _published(self, design: Array | None) -> tuple[Array, Array]:
+        """The signal and the weights of its noise."""
+        if design is None:
+            return self.columns.public, self._no_noise
+        return signal_and_noise(design, self.means)
+
+    def _unmixed(self, design: Array | None) -> tuple[Array, Array]:
+        """The same, with each echo turned into its rest."""
+        signal, noise = self._published(design)
         if not self._echoes.any():
             return signal, noise
         by_noise = np.einsum("ksi,ij,lsj->kl", noise, noise_covariance(self.time_constants), noise)
