@@ -1,10 +1,13 @@
 """How a table's standardised columns respond to its inputs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kalmanlab.checks import Array, Mask
 from kalmanlab.tables.bridges import MOSTLY_FRESH
-from kalmanlab.tables.regression import time_folds
+from kalmanlab.tables.nuisance.echoes import rest_weights
+from kalmanlab.tables.regression import residuals, time_folds
 from kalmanlab.tables.series import subsampled, widening_edges, window_means
 
 _LONGEST_RESPONSE = 512
@@ -13,10 +16,11 @@ _ROWS_PER_WEIGHT = 5
 _RIDGE = 1e-4  # per row. It copes with inputs that are constant, or copies of one another
 
 
-def fit_response(z: Array, u: Array, used: Mask, fresh: Mask) -> Array:
+def fit_response(z: Array, u: Array, used: Mask, fresh: Mask, public: Sequence[int] = ()) -> Array:
     """The columns' impulse response to the inputs, as (lags, columns, inputs).
 
-    A column of mostly held values is fitted at its `fresh` cells, if they are enough.
+    A column of mostly held values is fitted at its `fresh` cells, if they are enough. `public`
+    has the places of the columns that an attacker can subtract from one another.
     """
     inputs = u.shape[1]
     if not inputs:
@@ -29,8 +33,22 @@ def fit_response(z: Array, u: Array, used: Mask, fresh: Mask) -> Array:
         is_sparse = _ROWS_PER_WEIGHT * past[0].size <= own.sum() < MOSTLY_FRESH * len(own)
         at = own if is_sparse else slice(None)
         weights[..., k] = _slopes(past[at], z[rows[at], k])
+    read = fresh[rows][:, public].all(axis=1)
+    if len(public) > 1 and read.sum() >= _ROWS_PER_WEIGHT * past[0].size:
+        seen = z[rows[read]][:, public]
+        weights[..., public] = _through_rests(weights[..., public], past[read], seen)
     widths = np.diff(edges)
     return np.repeat(weights.mT / widths[:, None, None], widths, axis=0)
+
+
+def _through_rests(weights: Array, past: Array, public: Array) -> Array:
+    """Refit each echo's weights as those of the columns it repeats, and those of its rest.
+
+    What one column fits by chance and another does not would otherwise drown the rest.
+    """
+    for k, mix in rest_weights(residuals(past.reshape(len(past), -1), public)).items():
+        weights[..., k] += _slopes(past, public @ mix) - weights @ mix
+    return weights
 
 
 def _slopes(past: Array, column: Array) -> Array:

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 import kalmanlab as kl
 from engine.tables.attacks import attack, r_squared, wander
-from kalmanlab.tables.nuisance.echoes import find_echoes, fineness
+from kalmanlab.tables.nuisance.echoes import find_echoes, fineness, mended
 
 TRAINING, ROWS = 10_000, 18_000
 METERS = ["main", "hall", "office"]
@@ -38,6 +38,35 @@ def test_the_difference_is_hidden_and_the_columns_are_kept(size):
     assert np.mean([by_difference(each, table["busy"]) for each in draws]) <= 0.2
     for name in METERS:
         assert r_squared(draws[0][name][TRAINING:], table[name][TRAINING:], table[name]) > 0.99
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+@pytest.mark.parametrize("driven", [[], ["main"], ["main", "hall"]])
+def test_neither_empty_cells_nor_an_input_pass_for_cover(driven, missing):
+    table, rng = meters(100), np.random.default_rng(1)
+    table["pump"] = np.cumsum(rng.random(ROWS) < 0.01) % 2.0
+    load = np.outer(300 * table["pump"], np.isin(METERS, driven))
+    table[METERS] += load
+    training = table[:TRAINING].copy()
+    training[METERS] = training[METERS].mask(rng.random((TRAINING, 3)) < missing)
+    roles = {"sensors": METERS, "public": METERS, "inputs": ["pump"] if driven else []}
+    policy = kl.protect_table(training, **roles, private="busy")
+    draws = [policy.apply(table, seed=seed)[METERS] for seed in range(3)]
+    assert np.mean([by_difference(each - load, table["busy"]) for each in draws]) <= 0.2
+    assert r_squared(draws[0]["main"], table["main"], table["main"]) > 0.99
+
+
+def test_an_empty_cell_is_mended_from_its_echo_and_no_other_moves():
+    rng = np.random.default_rng(0)
+    true = np.column_stack([meters(100)[METERS], wander(rng, ROWS, 10)])
+    fresh = np.arange(4) != rng.integers(20, size=(ROWS, 1))
+    fresh[0] = True
+    held = pd.DataFrame(true).where(fresh).ffill().to_numpy()
+    found = mended(held, fresh)
+    assert (found[fresh] == held[fresh]).all()
+    before, after = ((each - true).std(axis=0) for each in (held, found))
+    assert (after[:3] < before[:3] / 10).all()
+    assert after[3] == pytest.approx(before[3], rel=0.01)
 
 
 @pytest.mark.parametrize("pipe", [([0, 0, 0, 1], [1]), ([0.2], [1, -0.8])])

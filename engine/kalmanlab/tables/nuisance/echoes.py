@@ -9,12 +9,13 @@ import numpy as np
 from kalmanlab.checks import Array, Mask
 from kalmanlab.tables.features.windows import lag_features, linear_features
 from kalmanlab.tables.regression import residuals
-from kalmanlab.tables.series import subsampled
+from kalmanlab.tables.series import interpolated, subsampled
 
 _MOST_LEFT = 0.01  # of a column's variance, which is ten times the regressions' usual penalty
 _ROUNDING = 1e-12  # of it. An exact copy has no rest to read
 _NEAR = 9  # rows each way, which the linear attack reads one by one
 _FITTED_ROWS = 2000
+_ROWS_PER_COLUMN = 10  # in fewer, some mix would fit a column by chance
 
 
 def find_echoes(series: Array) -> tuple[Mask, Array]:
@@ -32,6 +33,32 @@ def unmixing(covariance: Array, echoes: Mask) -> Array:
     for k in np.flatnonzero(echoes):
         matrix[k, :k] = -np.linalg.lstsq(covariance[:k, :k], covariance[:k, k])[0]
     return matrix
+
+
+def rest_weights(series: Array) -> dict[int, Array]:
+    """For each echo, in order, the weights on all the columns that give its rest."""
+    if len(series) < _ROWS_PER_COLUMN * series.shape[1] or series.shape[1] < 2:
+        return {}
+    echoes = find_echoes(series)[0]
+    matrix = unmixing(np.cov(series.T), echoes)
+    return {int(k): matrix[k] for k in np.flatnonzero(echoes)}
+
+
+def mended(series: Array, fresh: Mask) -> Array:
+    """Move the cells that are not fresh, so that each rest runs straight across their rows.
+
+    A held reading can be off by far more than the rest, and would pass for cover.
+    """
+    complete = fresh.all(axis=1)
+    steps = np.diff(series[complete], axis=0)
+    for weights in rest_weights(series[complete]).values():
+        rest = series @ weights
+        wanted = interpolated(np.where(complete, rest, np.nan)[:, None])[:, 0]
+        # Each stale cell takes the share of the error that its usual steps make likely.
+        blame = ~fresh * steps.var(axis=0) * weights
+        doubt = blame @ weights + (steps @ weights).var() + _ROUNDING**2
+        series = series + blame * ((wanted - rest) / doubt)[:, None]
+    return series
 
 
 def fineness(series: Array) -> float:
