@@ -583,6 +583,7 @@ def test_the_trial_has_a_menu_of_several_public_columns_which_a_pin_follows_by_n
     page.study.assign({"humidity": "public"})
     step.shown.value = step.shown.options.index("co2")
     assert step.preview.title.startswith("A trial release of co2")
+    assert step.shown.visible
     assert page._pin.twin.study.trial_column == "co2"
     assert any(series.pinned for series in step.preview.series)
     page.study.assign({"humidity": "output", "co2": "output"})

@@ -74,13 +74,14 @@ class DataPage(Page):
         }
         menus = Section([], self._menus)
         columns = ColumnsStep(study, reading, files)
-        self._widgets["example_roles"] = columns.roles
+        release = ReleaseStep(study, reading, files.design_anew)
+        self._widgets |= {"example_roles": columns.roles, "shown_public": release.shown}
         self._steps = {
             "file": FileStep(study, reading, files),
             "columns": columns,
             "model": ModelStep(study, reading, menus),
             "responses": ResponsesStep(study, reading, menus),
-            "publish": ReleaseStep(study, reading, files.design_anew),
+            "publish": release,
             "downloads": DownloadsStep(study, reading, files.design_anew),
         }
         return {name: step.parts for name, step in self._steps.items()}
@@ -120,6 +121,8 @@ class DataPage(Page):
             shown |= {"example"}  # the way back to it
         if study.step == "publish" and not (study.protecting and study.adjustable):
             shown -= set(_PRIVACY)
+        if self._widgets["shown_public"].visible:  # it comes and goes with the trial's plot
+            shown |= {"shown_public"}
         return shown
 
     def _shown_presets(self) -> Collection[str]:
