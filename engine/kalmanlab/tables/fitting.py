@@ -21,7 +21,6 @@ from kalmanlab.tables.design.outages import Reception
 from kalmanlab.tables.design.search import Training, search
 from kalmanlab.tables.gaussian.design import sampling_allowance
 from kalmanlab.tables.gaussian.model import fit_dynamics, rows_of
-from kalmanlab.tables.nuisance.echoes import mended
 from kalmanlab.tables.nuisance.removal import SideInformation
 from kalmanlab.tables.policy import Policy, Roles, as_roles
 from kalmanlab.tables.publishing.guard import learn_limits, longest_rests, with_dropouts
@@ -238,17 +237,17 @@ def _training(
     sensors, public, private = (
         [columns.index(name) for name in roles[role]] for role in ("sensors", "public", "private")
     )
-    logged = is_logged(rows)
-    filled[:, public] = mended(filled[:, public], fresh[:, public][rows] & logged[:, None])
     own = [sensors.index(place) if place in sensors else None for place in public]
     read = _without_copies(np.where(unread, 0, filled[:, sensors]), np.isin(sensors, public))
     noted = fresh[:, private][rows] & real[:, None]
     drives = driven[:, public][rows]
     blocks = Columns(filled[:, public], read, filled[:, private], drives, noted, idle[rows])
+    logged = is_logged(rows)
     heard = (fresh[:, sensors][rows] & logged[:, None]) | ~read.any(axis=0)
-    reception = Reception(heard, logged & fresh[:, public][rows].all(axis=1), bridges[sensors])
+    reported = fresh[:, public][rows] & logged[:, None]
+    reception = Reception(heard, reported.min(axis=1), bridges[sensors])
     shares = by_inputs[public], by_inputs[private]
-    return Training(blocks, real, known.at(rows), reception, own, *shares)
+    return Training(blocks, real, reported, known.at(rows), reception, own, *shares)
 
 
 def _without_copies(sensors: Array, published: Mask) -> Array:

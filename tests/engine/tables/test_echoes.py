@@ -56,6 +56,23 @@ def test_neither_empty_cells_nor_an_input_pass_for_cover(driven, missing):
     assert r_squared(draws[0]["main"], table["main"], table["main"]) > 0.99
 
 
+@pytest.mark.parametrize("every", [3, 10])
+def test_a_twin_that_reports_seldom_does_not_flatter_the_promise(every):
+    rng = np.random.default_rng(0)
+    busy = np.cumsum(rng.random(ROWS) < 0.1) % 2.0
+    swing, (one, other, third) = wander(rng, ROWS, 10) + 3 * busy, rng.normal(0, 0.03, (3, ROWS))
+    seldom = np.where(np.arange(ROWS) % every, np.nan, swing + other)
+    table = pd.DataFrame({"a": swing + one, "b": seldom, "c": busy + third, "busy": busy})
+    roles = {"sensors": ["a", "b", "c"], "public": ["a", "b"], "private": "busy"}
+    policy = kl.protect_table(table[:TRAINING], **roles)
+    old, new = np.split(np.arange(ROWS), [TRAINING])
+    seen = policy.apply(table, seed=0)[["a", "b"]]
+    assert attack(seen.loc[old], busy[old], seen.loc[new], busy[new]) <= 0.2
+    kept = r_squared(seen["a"][new], table["a"][new], table["a"][old])
+    assert kept > 0.1
+    assert kept == pytest.approx(policy.promised_public["a"], abs=0.05)
+
+
 def test_an_empty_cell_is_mended_from_its_echo_and_no_other_moves():
     rng = np.random.default_rng(0)
     true = np.column_stack([meters(100)[METERS], wander(rng, ROWS, 10)])

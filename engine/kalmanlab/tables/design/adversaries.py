@@ -23,11 +23,11 @@ from kalmanlab.tables.masking import (
     running_means,
     signal_and_noise,
 )
-from kalmanlab.tables.nuisance.echoes import find_echoes, fineness, unmixing
+from kalmanlab.tables.nuisance.echoes import find_echoes, fineness, mended, unmixing
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
 from kalmanlab.tables.regression import explained
-from kalmanlab.tables.series import subsampled, z_scores
+from kalmanlab.tables.series import interpolated, subsampled, z_scores
 
 _CLEARLY = 0.03  # a difference in R² that is worth another adversary
 _LEAST_LOSS = 0.1  # of R², for which the last adversary stays. Chance moves it less
@@ -191,12 +191,33 @@ def strongest_adversaries(
     return adversaries
 
 
-def leak_from_inputs(plain: Adversary, inputs: Array, tick: Callable[[], None]) -> Array:
-    """What the nonlinear attacks find of each private column in the inputs alone."""
-    if not inputs.any():
+def with_mended(
+    plain: Adversary, reported: Mask, own: list[int | None], tick: Callable[[], None]
+) -> list[Adversary]:
+    """`plain`, after one whom stale cells do not mislead, if they cover a rest that tells.
+
+    A publisher does get such cells, so `plain` always stays. `own` has each public column's place
+    among the sensors.
+    """
+    held, sensors = plain.columns.public, plain.columns.sensors.copy()
+    if np.array_equal(public := mended(held, reported), held):
+        return [plain]
+    echoes, rests = find_echoes(np.where(reported, held, np.nan))
+    if leak_from(plain, z_scores(interpolated(rests[:, echoes])), tick).max() <= FAINT:
+        return [plain]
+    for column, place in zip(public.T, own, strict=True):
+        if place is not None:
+            sensors[:, place] = column
+    columns = plain.columns._replace(public=public, sensors=sensors)
+    return [Adversary(columns, plain.time_constants), plain]
+
+
+def leak_from(plain: Adversary, series: Array, tick: Callable[[], None]) -> Array:
+    """What the nonlinear attacks find of each private column in that series alone."""
+    if not series.any():
         return np.zeros(plain.columns.private.shape[1])
-    columns = plain.columns._replace(public=inputs, sensors=inputs[:, :1], drives=0 * inputs)
-    return Adversary(columns, plain.time_constants).nonlinear_score(inputs, tick)
+    columns = plain.columns._replace(public=series, sensors=series[:, :1], drives=0 * series)
+    return Adversary(columns, plain.time_constants).nonlinear_score(series, tick)
 
 
 def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Iterator[Adversary]:

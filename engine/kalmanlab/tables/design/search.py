@@ -12,8 +12,9 @@ from kalmanlab.tables.calibration import calibrated_moments, fit_calibration
 from kalmanlab.tables.design.adversaries import (
     Adversary,
     Columns,
-    leak_from_inputs,
+    leak_from,
     strongest_adversaries,
+    with_mended,
 )
 from kalmanlab.tables.design.expectations import expected_accuracy, training_accuracy
 from kalmanlab.tables.design.leak_model import LeakModel
@@ -52,6 +53,7 @@ _LEAST_WARM_UP, _WARM_UP_PER_CORRELATION_TIME = 5, 0.7
 class Training:
     columns: Columns
     real: Mask  # the rows that are not filled in
+    reported: Mask  # the public cells that are neither filled in nor held
     known: SideInformation
     reception: Reception
     own: list[int | None]  # each public column's place among the sensors
@@ -80,7 +82,12 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     columns = Columns(public, sensors, private, drives, fresh, idle)
     plain = Adversary(columns, tau)
     means, real, known = plain.means, training.real[rows], training.known.at(rows)
-    adversaries = strongest_adversaries(plain, real, known, partial(report, progress, 0.0))
+    tick = partial(report, progress, 0.0)
+    adversaries = [
+        adversary
+        for each in with_mended(plain, training.reported[rows], training.own, tick)
+        for adversary in strongest_adversaries(each, real, known, tick)
+    ]
     model = _leak_model(means, public, tau, training.own, adversaries[0])
     samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))
 
@@ -94,7 +101,7 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
         raw = np.max([each.raw_leak(samples, tick) for each in adversaries], axis=0)
     leak = np.array([*leak, 0 * raw + adversaries[-1].prior_leak])
     # One attack on a short log is too unsteady to refuse a `hide` by, so it only widens the range.
-    leak[..., HIGH] = np.maximum(leak[..., HIGH], leak_from_inputs(plain, known.inputs, tick))
+    leak[..., HIGH] = np.maximum(leak[..., HIGH], leak_from(plain, known.inputs, tick))
 
     weights = np.array([*designs, 0 * designs[0]])
     warm_up = min(_LEAST_WARM_UP + _WARM_UP_PER_CORRELATION_TIME * lasting.max(), quick.max())

@@ -15,6 +15,7 @@ _MOST_LEFT = 0.01  # of a column's variance, which is ten times the regressions'
 _ROUNDING = 1e-12  # of it. An exact copy has no rest to read
 _NEAR = 9  # rows each way, which the linear attack reads one by one
 _FITTED_ROWS = 2000
+_SLIGHT_COVER = 0.05  # of a rest's variance, which is not worth measuring every design again
 _ROWS_PER_COLUMN = 10  # in fewer, some mix would fit a column by chance
 
 
@@ -54,6 +55,8 @@ def mended(series: Array, fresh: Mask) -> Array:
     for weights in rest_weights(series[complete]).values():
         rest = series @ weights
         wanted = interpolated(np.where(complete, rest, np.nan)[:, None])[:, 0]
+        if (wanted - rest).var() < _SLIGHT_COVER * wanted.var():
+            continue
         # Each stale cell takes the share of the error that its usual steps make likely.
         blame = ~fresh * steps.var(axis=0) * weights
         doubt = blame @ weights + (steps @ weights).var() + _ROUNDING**2
