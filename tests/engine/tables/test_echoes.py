@@ -148,3 +148,12 @@ def test_an_exact_copy_a_constant_and_a_loose_likeness_are_no_echoes():
     assert echoes.tolist() == [False, False, False, False, True]
     assert np.corrcoef(rests[:, -1], c)[0, 1] > 0.99
     assert fineness(np.column_stack([a, 0 * a, np.roll(a, 3) + b / 5])) == 1
+
+
+def test_rests_do_not_cost_an_audit_its_single_rows():
+    rng = np.random.default_rng(0)
+    telling, swing = rng.normal(size=6000), wander(rng, 6000, 300)
+    secret = np.convolve(telling, rng.normal(size=101), "same")
+    twins = {f"twin {k}": swing + 0.03 * rng.normal(size=6000) for k in range(3)}
+    seen = pd.DataFrame(twins).assign(telling=telling)
+    assert kl.audit_series(seen, pd.Series(secret)).worst > 0.9

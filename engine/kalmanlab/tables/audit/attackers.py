@@ -106,7 +106,11 @@ def _attack(
         return np.vstack([*map(features, series, secret.rows_by_block)])
 
     near, far = read(partial(lag_features, reach=_NEAR)), read(linear_features)
-    lags = read(partial(lag_features, reach=_REACH), series[0].shape[1] <= _MOST_CHANNELS_WITH_LAGS)
+    # The given channels come first, so flags and rests take only the room that they leave.
+    lags = read(
+        lambda block, rows: lag_features(block[:, :_MOST_CHANNELS_WITH_LAGS], rows, _REACH),
+        min(series[0].shape[1], seen[0].shape[1]) <= _MOST_CHANNELS_WITH_LAGS,
+    )
     shapes, loudness = read(shape_features, trees), read(loudness_features, trees)
     if clock is not None:
         day, weekend = clock[secret.rows].T

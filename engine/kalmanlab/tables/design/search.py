@@ -9,15 +9,10 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.progress import Progress, report
 from kalmanlab.tables.calibration import calibrated_moments, fit_calibration
-from kalmanlab.tables.design.adversaries import (
-    Adversary,
-    Columns,
-    leak_from,
-    strongest_adversaries,
-    with_mended,
-)
+from kalmanlab.tables.design.adversaries import Adversary, Columns
 from kalmanlab.tables.design.expectations import expected_accuracy, training_accuracy
 from kalmanlab.tables.design.leak_model import LeakModel
+from kalmanlab.tables.design.lineup import leak_from, strongest_adversaries, with_mended
 from kalmanlab.tables.design.outages import Reception, outage_errors
 from kalmanlab.tables.design.scorecard import Scorecard
 from kalmanlab.tables.design.sparse_labels import imputed_secrets

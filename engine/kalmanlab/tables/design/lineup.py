@@ -1,0 +1,97 @@
+"""Choose the adversaries against whom a design must hold: those who take its cover away."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.design.adversaries import Adversary
+from kalmanlab.tables.design.sparse_labels import labelled_rows
+from kalmanlab.tables.design.trials import FAINT
+from kalmanlab.tables.features.windows import linear_features
+from kalmanlab.tables.nuisance.echoes import find_echoes, mended
+from kalmanlab.tables.nuisance.jumps import without_jumps
+from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
+from kalmanlab.tables.regression import explained
+from kalmanlab.tables.series import interpolated, subsampled, z_scores
+
+_CLEARLY = 0.03  # a difference in R² that is worth another adversary
+_LEAST_LOSS = 0.1  # of R², for which the last adversary stays. Chance moves it less
+_FITTED_ROWS = 8000
+
+
+def strongest_adversaries(
+    plain: Adversary, real: Mask, known: SideInformation, tick: Callable[[], None]
+) -> list[Adversary]:
+    """Those against whom a design must hold. The first guides the search."""
+    adversaries = [plain]
+    for aware in _nuisance_aware(plain, real, known):
+        tick()
+        last = adversaries[-1]
+        seen, adjusted = last.columns.public, aware.columns.public
+        before, after = last.linear_scores(seen), aware.linear_scores(adjusted)
+        if (aware.prior_leak > last.prior_leak).any() or (after - before > _CLEARLY).any():
+            removed = seen - adjusted
+            by_nuisance = np.maximum(
+                last.linear_scores(removed)[0], last.nonlinear_score(removed, tick)
+            )
+            # A nuisance that tells of the secret must be hidden itself.
+            leaks = (by_nuisance > aware.prior_leak[:, 0] + FAINT).any()
+            # To take out one column's nuisance can blur another, or a difference of two.
+            blurs = (before - after.clip(0) > _LEAST_LOSS).any()
+            adversaries = [*adversaries, aware] if leaks or blurs else [*adversaries[:-1], aware]
+    for adversary in adversaries:
+        adversary.allow_for_bystanders(tick)
+    return adversaries
+
+
+def with_mended(
+    plain: Adversary, reported: Mask, own: list[int | None], tick: Callable[[], None]
+) -> list[Adversary]:
+    """`plain`, after one whom stale cells do not mislead, if they cover a rest that tells.
+
+    A publisher does get such cells, so `plain` always stays. `own` has each public column's place
+    among the sensors.
+    """
+    held, sensors = plain.columns.public, plain.columns.sensors.copy()
+    if np.array_equal(public := mended(held, reported), held):
+        return [plain]
+    echoes, rests = find_echoes(np.where(reported, held, np.nan))
+    if leak_from(plain, z_scores(interpolated(rests[:, echoes])), tick).max() <= FAINT:
+        return [plain]
+    for column, place in zip(public.T, own, strict=True):
+        if place is not None:
+            sensors[:, place] = column
+    columns = plain.columns._replace(public=public, sensors=sensors)
+    return [Adversary(columns, plain.time_constants), plain]
+
+
+def leak_from(plain: Adversary, series: Array, tick: Callable[[], None]) -> Array:
+    """What the nonlinear attacks find of each private column in that series alone."""
+    if not series.any():
+        return np.zeros(plain.columns.private.shape[1])
+    columns = plain.columns._replace(public=series, sensors=series[:, :1], drives=0 * series)
+    return Adversary(columns, plain.time_constants).nonlinear_score(series, tick)
+
+
+def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Iterator[Adversary]:
+    columns = plain.columns
+    published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
+    joined = np.hstack([columns.public, columns.sensors, columns.private])
+    rows = subsampled(labelled_rows(columns.fresh, columns.idle), _FITTED_ROWS)
+
+    def fit(private: Array, public: Array) -> Array:
+        return explained(linear_features(public, rows), private[rows])
+
+    joined[~real] = np.nan
+    for layer in without_nuisance(joined, published, known, columns.private.shape[1]):
+        series, private = layer.columns[:, :read], z_scores(layer.columns[:, read:])
+        jumpless = without_jumps(series, published, partial(fit, private))
+        if layer.changed or jumpless is not None:
+            public, sensors = np.hsplit(series if jumpless is None else jumpless, [published])
+            prior_leak, routine = layer.by_inputs[read:], layer.by_cycle[read:]
+            adjusted = columns._replace(public=public, sensors=sensors, private=private)
+            yield Adversary(
+                adjusted, plain.time_constants, prior_leak, (1 - prior_leak) * (1 - routine)
+            )
