@@ -67,7 +67,7 @@ class Adversary:
         self._slow_covariance = 2 * (slow.conj().T @ slow).real / len(public)
         self._echoes, rests = find_echoes(public)
         self._sizes = np.where(self._echoes, rests.std(axis=0), 1)
-        unmixed, labelled = self._unmixed(None)[0], labelled_rows(fresh, idle)
+        unmixed, labelled = self._unmixed(public, self._no_noise)[0], labelled_rows(fresh, idle)
         self.delays = find_delays(unmixed, labelled, private[labelled])
         both = np.hstack([public, unmixed[:, self._echoes]])
         of_envelope = envelope_delays(both, labelled, private[labelled])
@@ -127,7 +127,7 @@ class Adversary:
         return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * found)
 
     def _noisiness(self, design: Array | None) -> float:
-        signal, noise = self._unmixed(design)
+        signal, noise = self._unmixed(*self._published(design))
         variance = np.einsum("ksi,ij,ksj->k", noise, self._slow_covariance, noise)
         slow = np.fft.rfft(signal, axis=0, norm="forward")[1 : len(signal) // ENVELOPE_PERIOD + 1]
         covered = np.minimum(signal.var(axis=0), _MOST_TO_COVER * 2 * (np.abs(slow) ** 2).sum(0))
@@ -138,9 +138,9 @@ class Adversary:
 
     def _views(self, design: Array | None) -> Iterator[tuple[Array, Array]]:
         """A secret can show in an echo and not in its rest, so the attacks read both."""
-        yield self._published(design)
+        yield (published := self._published(design))
         if self._echoes.any():
-            yield self._unmixed(design)
+            yield self._unmixed(*published)
 
     def _published(self, design: Array | None) -> tuple[Array, Array]:
         """The signal and the weights of its noise."""
@@ -148,9 +148,8 @@ class Adversary:
             return self.columns.public, self._no_noise
         return signal_and_noise(design, self.means)
 
-    def _unmixed(self, design: Array | None) -> tuple[Array, Array]:
-        """The same, with each echo turned into its rest."""
-        signal, noise = self._published(design)
+    def _unmixed(self, signal: Array, noise: Array) -> tuple[Array, Array]:
+        """Those two, with each echo turned into its rest."""
         if not self._echoes.any():
             return signal, noise
         by_noise = np.einsum("ksi,ij,lsj->kl", noise, noise_covariance(self.time_constants), noise)

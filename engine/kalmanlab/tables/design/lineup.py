@@ -54,12 +54,13 @@ def with_mended(
     A publisher does get such cells, so `plain` always stays. `own` has each public column's place
     among the sensors.
     """
-    held, sensors = plain.columns.public, plain.columns.sensors.copy()
+    held = plain.columns.public
     if np.array_equal(public := mended(held, reported), held):
         return [plain]
     echoes, rests = find_echoes(np.where(reported, held, np.nan))
     if leak_from(plain, z_scores(interpolated(rests[:, echoes])), tick).max() <= FAINT:
         return [plain]
+    sensors = plain.columns.sensors.copy()
     for column, place in zip(public.T, own, strict=True):
         if place is not None:
             sensors[:, place] = column
