@@ -1,6 +1,6 @@
 """What an attacker has before them: the series as given, and without nuisance signals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.nuisance.echoes import find_echoes
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
+from kalmanlab.tables.nuisance.swings import without_swings
 from kalmanlab.tables.regression import explained
 from kalmanlab.tables.series import forward_filled, interpolated
 from kalmanlab.tables.wild import wild_cells
@@ -34,7 +35,7 @@ class Evidence:
         self._layers: dict[tuple[int, ...], list[Adjusted]] = {}
 
     def adjusted(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
-        """Like `plain`, less the inputs' effect and jumps, and less the cycle, spikes or scatter.
+        """Like `plain`, less the inputs' effect and jumps, and less each other nuisance in turn.
 
         Each is given only if it clearly tells more than those before it.
         """
@@ -49,18 +50,25 @@ class Evidence:
             return explained(np.vstack([*features]), secret.values)
 
         channels = _strongest(self._series, secret)
-        series, views, least = self._series[:, channels], [], None
+        views, least = [], None
+        for left in self._less_nuisance(channels, fit):
+            least = fit(interpolated(self._series[:, channels])) + SLACK if least is None else least
+            if (found := fit(left)) > least:
+                views.append(blocks(left))
+                least = found + SLACK
+        return views
+
+    def _less_nuisance(self, channels: Rows, fit: Callable[[Array], Array]) -> Iterator[Array]:
+        series = self._series[:, channels]
         if (key := tuple(channels)) not in self._layers:
             self._layers[key] = without_nuisance(series, len(channels), self._known)
         for layer in self._layers[key]:
             jumpless = without_jumps(layer.columns, len(channels), fit)
             if layer.changed or jumpless is not None:
-                least = fit(interpolated(series)) + SLACK if least is None else least
-                left = layer.columns if jumpless is None else jumpless
-                if (found := fit(left)) > least:
-                    views.append(blocks(left))
-                    least = found + SLACK
-        return views
+                yield layer.columns if jumpless is None else jumpless
+        inputs, reported = self._known.inputs, ~np.isnan(series)
+        if quick := without_swings(self._layers[key], len(channels), inputs, reported, fit):
+            yield quick.columns
 
 
 def prepared(secret: Secret, seen: Sequence[Array], most: int = _MOST_CHANNELS) -> list[Array]:

@@ -82,7 +82,10 @@ class Adversary:
 
     def allow_for_bystanders(self, tick: Callable[[], None]) -> None:
         """From now on, score each design with an allowance for the columns that tell nothing."""
-        found = [find_bystanders(self._trials, *view, tick) for view in self._views(None)]
+        found = [
+            find_bystanders(self._trials, *view, tick)
+            for view in self._views(*self._published(None))
+        ]
         self._bystanders = np.all(found, axis=0)
 
     def linear(self, design: Array | None) -> LinearScores:
@@ -114,8 +117,10 @@ class Adversary:
         The first row is of all the columns. One can spoil that fit, so a row for each follows.
         """
         groups = np.vstack([np.ones(series.shape[1]), np.eye(series.shape[1])]).astype(bool)
-        fitted, crossed, _ = self._trials.linear(series, self._no_noise, groups).swapaxes(0, 1)
-        found = (fitted + crossed) / 2
+        scores = [
+            self._trials.linear(*view, groups) for view in self._views(series, self._no_noise)
+        ]
+        found = np.array(scores)[:, :, :2].mean(axis=2).max(axis=0)
         found[1:] = found[1:].clip(0)
         return self._of_whole(found)
 
@@ -134,13 +139,14 @@ class Adversary:
         return float(variance.sum() / (variance + covered + 1e-12).sum())
 
     def _highest(self, attack: Callable[[Array, Array], ArrayLike], design: Array | None) -> Array:
-        return np.asarray(np.max(np.array([*starmap(attack, self._views(design))]), axis=0))
+        views = self._views(*self._published(design))
+        return np.asarray(np.max(np.array([*starmap(attack, views)]), axis=0))
 
-    def _views(self, design: Array | None) -> Iterator[tuple[Array, Array]]:
+    def _views(self, signal: Array, noise: Array) -> Iterator[tuple[Array, Array]]:
         """A secret can show in an echo and not in its rest, so the attacks read both."""
-        yield (published := self._published(design))
+        yield signal, noise
         if self._echoes.any():
-            yield self._unmixed(*published)
+            yield self._unmixed(signal, noise)
 
     def _published(self, design: Array | None) -> tuple[Array, Array]:
         """The signal and the weights of its noise."""

@@ -12,21 +12,24 @@ from kalmanlab.tables.design.trials import FAINT
 from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.nuisance.echoes import find_echoes, mended
 from kalmanlab.tables.nuisance.jumps import without_jumps
-from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
+from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
+from kalmanlab.tables.nuisance.swings import without_swings
 from kalmanlab.tables.regression import explained
 from kalmanlab.tables.series import interpolated, subsampled, z_scores
 
 _CLEARLY = 0.03  # a difference in R² that is worth another adversary
 _LEAST_LOSS = 0.1  # of R², for which the last adversary stays. Chance moves it less
 _FITTED_ROWS = 8000
+# A secret's quick part counts for so many times its variance, as a finer attack finds more of it.
+_STANDS_FOR = 10
 
 
 def strongest_adversaries(
-    plain: Adversary, real: Mask, known: SideInformation, tick: Callable[[], None]
+    plain: Adversary, real: Mask, reported: Mask, known: SideInformation, tick: Callable[[], None]
 ) -> list[Adversary]:
     """Those against whom a design must hold. The first guides the search."""
     adversaries = [plain]
-    for aware in _nuisance_aware(plain, real, known):
+    for aware in _nuisance_aware(plain, real, reported, known):
         tick()
         last = adversaries[-1]
         seen, adjusted = last.columns.public, aware.columns.public
@@ -76,7 +79,9 @@ def leak_from(plain: Adversary, series: Array, tick: Callable[[], None]) -> Arra
     return Adversary(columns, plain.time_constants).nonlinear_score(series, tick)
 
 
-def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Iterator[Adversary]:
+def _nuisance_aware(
+    plain: Adversary, real: Mask, reported: Mask, known: SideInformation
+) -> Iterator[Adversary]:
     columns = plain.columns
     published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
     joined = np.hstack([columns.public, columns.sensors, columns.private])
@@ -85,14 +90,25 @@ def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Ite
     def fit(private: Array, public: Array) -> Array:
         return explained(linear_features(public, rows), private[rows])
 
+    def adversary(
+        layer: Adjusted, series: Array, private: Array, share: Array | float = 1
+    ) -> Adversary:
+        public, sensors = np.hsplit(series, [published])
+        prior_leak, routine = layer.by_inputs[read:], layer.by_cycle[read:]
+        adjusted = columns._replace(public=public, sensors=sensors, private=z_scores(private))
+        rest = (1 - prior_leak) * (1 - routine) * share
+        return Adversary(adjusted, plain.time_constants, prior_leak, rest)
+
+    def fit_quick(quick: Array) -> Array:
+        return fit(z_scores(quick[:, read:]), quick[:, :published])
+
     joined[~real] = np.nan
-    for layer in without_nuisance(joined, published, known, columns.private.shape[1]):
-        series, private = layer.columns[:, :read], z_scores(layer.columns[:, read:])
-        jumpless = without_jumps(series, published, partial(fit, private))
+    layers = without_nuisance(joined, published, known, columns.private.shape[1])
+    for layer in layers:
+        series, private = np.hsplit(layer.columns, [read])
+        jumpless = without_jumps(series, published, partial(fit, z_scores(private)))
         if layer.changed or jumpless is not None:
-            public, sensors = np.hsplit(series if jumpless is None else jumpless, [published])
-            prior_leak, routine = layer.by_inputs[read:], layer.by_cycle[read:]
-            adjusted = columns._replace(public=public, sensors=sensors, private=private)
-            yield Adversary(
-                adjusted, plain.time_constants, prior_leak, (1 - prior_leak) * (1 - routine)
-            )
+            yield adversary(layer, series if jumpless is None else jumpless, private)
+    if quick := without_swings(layers, published, known.inputs, reported, fit_quick):
+        series, private = np.hsplit(quick.columns, [read])
+        yield adversary(quick, series, private, (_STANDS_FOR * private.var(axis=0)).clip(0, 1))

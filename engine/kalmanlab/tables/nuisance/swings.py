@@ -1,0 +1,107 @@
+"""Take out of a series a smooth swing that is far greater than its secret's effect.
+
+The sun or a tide holds nearly all of a column's variance, and none of its quick changes. Windows of
+rows follow so smooth a curve too coarsely to subtract it, but a spline does not.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from kalmanlab.checks import Array, Mask
+from kalmanlab.tables.nuisance.echoes import find_echoes
+from kalmanlab.tables.nuisance.removal import Adjusted
+from kalmanlab.tables.response import driven_part, fit_response
+from kalmanlab.tables.series import interpolated, z_scores
+
+_PERIODS = (135, 45, 15)  # rows, at which a spline follows half of a wave
+_FEWEST_TURNS = 10
+_DIFFERENCE = np.array([-1, 3, -3, 1])  # the third, whose squares a spline keeps small
+_UNREAD = 1e-3  # the weight of a row that was not read. At 0, a long hole could not be solved
+_MOST_LEFT = 0.01  # of a column's variance. The usual attacks read more than that
+_ROUNDING = 1e-12  # of it
+_FAR, _ROUNDS = 7, 4  # times the median size, which normal values all but never pass
+_LEAST_FIT = 0.1  # in R²
+_NEARLY = 0.8  # of the best fit, at which a try that takes out less is preferred
+
+
+def without_swings(
+    layers: list[Adjusted],
+    published: int,
+    inputs: Array,
+    reported: Mask,
+    fit: Callable[[Array], Array],
+) -> Adjusted | None:
+    """What a spline leaves of a layer, if that is slight and yet tells of a secret.
+
+    It must be slight in one of the first `published` columns. `fit` gives each secret's R². The
+    first such layer counts, since the errors of each further cycle would pass for cover.
+    """
+    read = np.asarray(reported.all(axis=1))
+    for layer in layers:
+        if (quick := _telling_part(layer.columns, published, inputs, read, fit)) is not None:
+            return layer._replace(columns=quick, changed=True)
+    return None
+
+
+def _telling_part(
+    series: Array, published: int, inputs: Array, read: Mask, fit: Callable[[Array], Array]
+) -> Array | None:
+    whole = series[:, :published].var(axis=0)
+
+    def is_slight(quick: Array) -> bool:
+        # The other columns' quick changes can be subtracted too.
+        left = find_echoes(quick[:, :published])[1].var(axis=0)
+        return bool(np.any((left < _MOST_LEFT * whole) & (left > _ROUNDING * whole)))
+
+    tries = [*filter(is_slight, _quick_parts(series, published, inputs, read))]
+    fits = [fit(each).max() for each in tries]
+    if (best := max(fits, default=0)) <= _LEAST_FIT:
+        return None
+    return next(each for each, found in zip(tries, fits, strict=True) if found >= _NEARLY * best)
+
+
+def _quick_parts(series: Array, published: int, inputs: Array, read: Mask) -> Iterator[Array]:
+    for period in _PERIODS:
+        if read.sum() < _FEWEST_TURNS * period:
+            continue
+        # Twice, which leaves far less of a swing that is only a little slower.
+        both = _less_spline(_less_spline(np.hstack([series, inputs]), read, period), read, period)
+        both[:period] = both[-period:] = 0  # where a spline follows less closely
+        quick, u = np.hsplit(both, [series.shape[1]])
+        # The swing spoiled the first fit to the inputs, whose errors would pass for cover.
+        groups = np.hsplit(quick, [published])
+        yield (quick := np.hstack([_less_response(each, z_scores(u), read) for each in groups]))
+        if (far := _far_rows(quick[:, :published])).any():
+            yield quick * ~far[:, None]
+
+
+def _less_response(quick: Array, u: Array, read: Mask) -> Array:
+    response = fit_response(quick, u, read, np.ones(quick.shape, bool), range(quick.shape[1]))
+    return quick - driven_part(response, u)
+
+
+def _far_rows(quick: Array) -> Mask:
+    """Those at which a column's rest stands out, as where two stretches of a log were joined."""
+    far = np.zeros(len(quick), bool)
+    # Such rows blur the rests, so each round can show more.
+    for _ in range(_ROUNDS):
+        sizes = np.abs(find_echoes(quick[~far])[1])
+        far[~far] = (sizes > _FAR * np.median(sizes, axis=0)).any(axis=1)
+    return far
+
+
+def _less_spline(series: Array, read: Mask, period: int) -> Array:
+    """By Whittaker's smoother. Other rows run straight."""
+    from scipy.linalg import solveh_banded
+
+    weights, order = np.where(read, 1, _UNREAD), len(_DIFFERENCE) - 1
+    stiffness = np.full(len(series) - order, (period / (2 * np.pi)) ** (2 * order))
+    bands = np.zeros((order + 1, len(series)))
+    for k, band in enumerate(bands):
+        band[: len(series) - k] = np.convolve(
+            stiffness, _DIFFERENCE[k:] * _DIFFERENCE[: -k or None]
+        )
+    bands[0] += weights
+    left = series - solveh_banded(bands, weights[:, None] * series, lower=True)
+    return interpolated(np.where(read[:, None], left, np.nan))
