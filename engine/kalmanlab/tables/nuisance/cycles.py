@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.nuisance.echoes import find_echoes
 from kalmanlab.tables.nuisance.highpass import clear_r_squared, highpassed
 from kalmanlab.tables.series import z_scores
 
@@ -28,11 +29,21 @@ def without_cycles(
     """
     left, found = columns, []
     for _ in range(_MOST_CYCLES):
-        if (cycle := _best_cycle(left[:, :published], clock, real)) is None:
+        if (cycle := _next_cycle(left[:, :published], clock, real)) is None:
             return
-        found.append((cycle, _active_turns(left[:, :published], cycle, real)))
+        found.append(cycle)
         left, share = _less_profiles(columns, found, real)
         yield left, share
+
+
+def _next_cycle(public: Array, clock: Array | None, real: Mask) -> tuple[Cycle, Mask] | None:
+    """With the rows in which it runs. One too faint for the columns can still cover an echo."""
+    views = [public] if public.shape[1] == 1 else [public, z_scores(find_echoes(public)[1])]
+    cycle = next(filter(None, (_best_cycle(each, clock, real) for each in views)), None)
+    if cycle is None:
+        return None
+    clearest = max(views, key=lambda each: _seasonal_means(highpassed(each), cycle, real)[1].sum())
+    return cycle, _active_turns(clearest, cycle, real)
 
 
 def _less_profiles(
