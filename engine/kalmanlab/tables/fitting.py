@@ -177,7 +177,7 @@ def fit_table(
     unread = unmeasurable_sensors(cells, names, roles, notes)
     clock = clock_features(table_seconds([table], timing.column))
     seen = [columns.index(name) for name in roles["public"] + roles["sensors"]]
-    known = SideInformation(u, clock, driven[:, seen])
+    known = SideInformation(u, clock, driven[:, seen], np.cumsum(steps) - steps)
     training = _training(residual, driven, cells, idle, steps, known, unread, columns, roles)
     if training.reception.has_outages:
         notes.append(

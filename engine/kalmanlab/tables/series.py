@@ -7,6 +7,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 
 _PUNCTUAL = 0.1  # of their usual interval, within which a routine's stretches begin again
+_MOST_STEPS = 2**32  # between two rows, so that their sum cannot overflow
 
 
 def forward_filled(series: Array) -> Array:
@@ -25,6 +26,11 @@ def interpolated(series: Array) -> Array:
         known = np.flatnonzero(~np.isnan(column))
         column[:] = np.interp(np.arange(len(column)), known, column[known])
     return filled
+
+
+def whole_steps(spans: Array) -> Rows:
+    """From the times between rows, over the usual one. Each is at least 1."""
+    return np.nan_to_num(spans).round().clip(1, _MOST_STEPS).astype(np.intp)
 
 
 def count_runs(rows: Mask) -> int:

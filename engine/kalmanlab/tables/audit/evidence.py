@@ -14,7 +14,8 @@ from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
 from kalmanlab.tables.nuisance.swings import without_swings
 from kalmanlab.tables.regression import explained
-from kalmanlab.tables.series import forward_filled, interpolated
+from kalmanlab.tables.series import forward_filled, interpolated, whole_steps
+from kalmanlab.tables.wall_clock import clock_features
 from kalmanlab.tables.wild import wild_cells
 
 _MOST_CHANNELS = 16  # to bound the cost
@@ -26,12 +27,15 @@ _DISTINCT = 0.95  # of the values. A coarse sensor repeats itself anyway
 class Evidence:
     """Each block's (rows, channels) of a series, and of the inputs. `plain` has them together."""
 
-    def __init__(self, seen: Sequence[Array], inputs: Sequence[Array], clock: Array | None) -> None:
+    def __init__(
+        self, seen: Sequence[Array], inputs: Sequence[Array], seconds: Sequence[Array] | None
+    ) -> None:
         self.plain = [np.hstack(parts) for parts in zip(seen, inputs, strict=True)]
         self._series, given = (
             _standardised(_without_wild(np.vstack(each))) for each in (seen, inputs)
         )
-        self._known = SideInformation(forward_filled(given), clock)
+        places = None if seconds is None else _places(np.concatenate(seconds))
+        self._known = SideInformation(forward_filled(given), clock_features(seconds), places=places)
         self._layers: dict[tuple[int, ...], list[Adjusted]] = {}
 
     def adjusted(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
@@ -115,6 +119,14 @@ def _rests(series: Array) -> Array:
 def _without_wild(series: Array) -> Array:
     """One wild cell would squash every other value, and the attacks would fail for that alone."""
     return np.where(wild_cells(series), np.nan, series)
+
+
+def _places(seconds: Array) -> Rows | None:
+    """Each row's step in time, if the times move."""
+    apart = np.diff(seconds, prepend=seconds[0])
+    if not (moves := apart > 0).any():
+        return None
+    return np.cumsum(whole_steps(apart / np.median(apart[moves]))) - 1
 
 
 def _standardised(series: Array) -> Array:

@@ -91,9 +91,10 @@ def audit_series(
     }
     notes += on_far_values(hidden)
 
-    clock, leaks = clock_features(None if seconds is None else [seconds[rows]]), {}
+    in_order = None if seconds is None else [seconds[rows]]
+    clock, leaks = clock_features(in_order), {}
     report(progress, 0.0)
-    evidence = Evidence([values[rows]], [np.empty((len(rows), 0))], clock)
+    evidence = Evidence([values[rows]], [np.empty((len(rows), 0))], in_order)
     for k, (name, secret) in enumerate(hidden.items()):
         if not secret.varies:
             raise InputError(f"The private column {quoted(name)} never changes; expected a secret")

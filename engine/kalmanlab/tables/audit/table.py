@@ -190,7 +190,7 @@ class Auditor:
         own = stage(progress, 0, 0.5 if rivals else 1)
         released, attacks, leaks, faults, fallback, unread = self._trial(policy, stage(own, 0, 0.5))
         all_sensors, public_alone, alone = self._baseline(stage(own, 0.5, 0.9))
-        evidence, private = Evidence(released, self._inputs, self._clock), {}
+        evidence, private = Evidence(released, self._inputs, self._seconds), {}
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(stage(own, 0.9, 1), k)
             private[name] = Exposure(
@@ -308,7 +308,7 @@ class Auditor:
 
         If `timed`, they also see when each row came.
         """
-        evidence, attacks = Evidence(seen, self._inputs, self._clock), []
+        evidence, attacks = Evidence(seen, self._inputs, self._seconds), []
         for k, (name, secret) in enumerate(self._secrets.items()):
             part = self._share(progress, k)
             # Whoever has the inputs or the times may ignore the rest.

@@ -13,6 +13,7 @@ from kalmanlab.tables.series import z_scores
 _FEWEST_TURNS = 3
 _MOST_CYCLES = 4
 _SWEEPS = 4  # over several cycles, since a mean at each phase takes in some of the others by chance
+_MOST_ADDED = 4  # steps in the gaps for each row, which bounds the memory
 
 
 class Cycle(NamedTuple):
@@ -21,29 +22,32 @@ class Cycle(NamedTuple):
 
 
 def without_cycles(
-    columns: Array, published: int, clock: Array | None, real: Mask
+    columns: Array, published: int, clock: Array | None, places: Rows, real: Mask
 ) -> Iterator[tuple[Array, Array]]:
     """What is left after each further cycle, and the share of each column that those predict.
 
-    The next is the one that best predicts what is left of the first `published` columns.
+    The next is the one that best predicts what is left of the first `published` columns. `places`
+    has each row's step in time, since a cycle runs on through the gaps.
     """
     left, found = columns, []
     for _ in range(_MOST_CYCLES):
-        if (cycle := _next_cycle(left[:, :published], clock, real)) is None:
+        if (cycle := _next_cycle(left[:, :published], clock, places, real)) is None:
             return
         found.append(cycle)
         left, share = _less_profiles(columns, found, real)
         yield left, share
 
 
-def _next_cycle(public: Array, clock: Array | None, real: Mask) -> tuple[Cycle, Mask] | None:
+def _next_cycle(
+    public: Array, clock: Array | None, places: Rows, real: Mask
+) -> tuple[Cycle, Mask] | None:
     """With the rows in which it runs. One too faint for the columns can still cover an echo."""
     views = [public] if public.shape[1] == 1 else [public, z_scores(find_echoes(public)[1])]
-    cycle = next(filter(None, (_best_cycle(each, clock, real) for each in views)), None)
+    cycle = next(filter(None, (_best_cycle(each, clock, places, real) for each in views)), None)
     if cycle is None:
         return None
     clearest = max(views, key=lambda each: _seasonal_means(highpassed(each), cycle, real)[1].sum())
-    return cycle, _active_turns(clearest, cycle, real)
+    return cycle, _active_turns(clearest, cycle, places, real)
 
 
 def _less_profiles(
@@ -61,9 +65,15 @@ def _less_profiles(
     return columns, 1 - np.prod(1 - shares, axis=0)
 
 
-def _best_cycle(series: Array, clock: Array | None, real: Mask) -> Cycle | None:
+def _best_cycle(series: Array, clock: Array | None, places: Rows, real: Mask) -> Cycle | None:
     """The one that best predicts the series' swings, if any does."""
-    swings, cycles = highpassed(series), [*_days(clock, real), _autocorrelation_peak(series)]
+    swings, cycles = (
+        highpassed(series),
+        [*_days(clock, real), _autocorrelation_peak(series, places)],
+    )
+    if np.any(np.diff(places) != 1):
+        # By the rows too, as a clock that is put forward only seems to leave a gap.
+        cycles.append(_autocorrelation_peak(series, np.arange(len(series))))
     shares = [_seasonal_means(swings, each, real)[1].sum() for each in cycles]
     return cycles[np.argmax(shares)] if any(shares) else None
 
@@ -81,22 +91,26 @@ def _days(clock: Array | None, real: Mask) -> list[Cycle]:
     return [Cycle(slot, slots), Cycle(slot + slots * weekend.astype(np.intp), slots)]
 
 
-def _autocorrelation_peak(series: Array) -> Cycle:
+def _autocorrelation_peak(series: Array, places: Rows) -> Cycle:
     """At the lag after which the series' steps best repeat, as a machine's do."""
     from scipy.signal import correlate
 
-    steps = z_scores(np.diff(series, axis=0))
+    apart = np.diff(places)
+    longest = 1 + _MOST_ADDED * len(series) // max(int(np.sum(apart > 1)), 1)
+    ends, adjacent = np.cumsum(apart.clip(0, longest)), apart == 1
+    steps = np.zeros((ends[-1], series.shape[1]))
+    steps[ends[adjacent] - 1] = z_scores(np.diff(series, axis=0))[adjacent]
     likeness = np.sum([correlate(each, each, method="fft") for each in steps.T], axis=0)
     likeness = likeness[len(steps) :][: len(series) // _FEWEST_TURNS]
     likeness[: np.argmax(likeness < 0)] = 0  # the nearest lags only show that the series is smooth
     period = 1 + int(likeness.argmax())
-    return Cycle(np.arange(len(series)) % period, period)
+    return Cycle(places % period, period)
 
 
-def _active_turns(series: Array, cycle: Cycle, real: Mask) -> Mask:
+def _active_turns(series: Array, cycle: Cycle, places: Rows, real: Mask) -> Mask:
     """The turns in which the cycle shows. To subtract it from others would stamp the time there."""
     pair = series - series[real].mean(axis=0), _seasonal_means(series, cycle, real)[0]
-    turn = np.arange(len(series)) // cycle.rows
+    turn = np.unique(places // cycle.rows, return_inverse=True)[1]
     # By the levels too, or a flat weekend would not show.
     gains = [np.sum(p * (2 * x - p), axis=1) * real for x, p in (pair, map(highpassed, pair))]
     shows = np.max([np.bincount(turn, gain) for gain in gains], axis=0) > 0

@@ -25,6 +25,7 @@ class SideInformation(NamedTuple):
     clock: Array | None = None  # as from `clock_features`
     # The response that was already taken out of the first columns. Its errors mask nothing.
     driven: Array | None = None
+    places: Rows | None = None  # each row's step in time, if there may be gaps
 
     def at(self, rows: Rows) -> "SideInformation":
         return SideInformation._make(None if each is None else each[rows] for each in self)
@@ -70,7 +71,8 @@ def _layers(columns: Array, published: int, known: SideInformation) -> list[Adju
     response, by_inputs = _response(filled(columns), known, real)
     columns = filled(columns - response)
     layers = [Adjusted(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
-    for left, by_cycle in without_cycles(columns, published, known.clock, real):
+    places = np.arange(len(columns)) if known.places is None else known.places
+    for left, by_cycle in without_cycles(columns, published, known.clock, places, real):
         layers.append(Adjusted(filled(left), by_inputs, by_cycle))
     return layers
 

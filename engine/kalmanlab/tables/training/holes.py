@@ -9,6 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.bridges import rows_since
 from kalmanlab.tables.features.windows import REACH
+from kalmanlab.tables.publishing.clock import LONGEST_GAP
 from kalmanlab.tables.series import interpolated, z_scores
 
 _LONG_HOLE = 1 / 12  # of the rows. So few can be cut out without speeding up the rest
@@ -23,7 +24,7 @@ def timeline(complete: Mask, steps: Rows) -> tuple[Rows, Mask]:
 
     Each row lasts for its `steps`. Holes are cut out, unless they are brief, frequent and add up.
     """
-    most = 1 + _MOST_ADDED // max(int(np.sum(steps > 1)), 1)
+    most = min(LONGEST_GAP, 1 + _MOST_ADDED // max(int(np.sum(steps > 1)), 1))
     rows = np.repeat(np.arange(len(steps)), np.minimum(steps, most))
     real = complete[rows] & is_logged(rows)
     since, until = (rows_since(each[:, None], np.inf)[:, 0] for each in (real, real[::-1]))

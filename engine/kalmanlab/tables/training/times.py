@@ -20,9 +20,8 @@ from kalmanlab.reading.timing import (
     time_axis,
 )
 from kalmanlab.tables.columns import one_column
-from kalmanlab.tables.publishing.clock import LONGEST_GAP
 from kalmanlab.tables.publishing.timeline import Timing
-from kalmanlab.tables.series import forward_filled, share_explained
+from kalmanlab.tables.series import forward_filled, share_explained, whole_steps
 from kalmanlab.tables.spacing import on_spacing, spacing, spacing_tells
 from kalmanlab.tables.stamps import DAY, NUMBERS, holds_dates, index_dates, read_stamps, stalls
 from kalmanlab.words import quoted
@@ -88,7 +87,7 @@ def training_times(
         timing, axis = replace(timing, dt=None), replace(axis, repeats=axis.repeats[:0])
     if timing.dt:
         spans = np.diff(stamps.times)[axis.gaps - 1] / timing.dt
-        steps[axis.gaps - 1] = np.nan_to_num(spans).round().clip(1, LONGEST_GAP)
+        steps[axis.gaps - 1] = whole_steps(spans)
     return timing, axis, steps
 
 
