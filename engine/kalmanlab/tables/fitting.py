@@ -247,7 +247,8 @@ def _training(
     reported = fresh[:, public][rows] & logged[:, None]
     reception = Reception(heard, reported.min(axis=1), bridges[sensors])
     shares = by_inputs[public], by_inputs[private]
-    return Training(blocks, real, reported, known.at(rows), reception, own, *shares)
+    known = known.at(rows)._replace(reported=reported.min(axis=1))
+    return Training(blocks, real, reported, known, reception, own, *shares)
 
 
 def _without_copies(sensors: Array, published: Mask) -> Array:

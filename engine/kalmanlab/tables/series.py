@@ -8,6 +8,7 @@ from kalmanlab.checks import Array, Mask, Rows
 
 _PUNCTUAL = 0.1  # of their usual interval, within which a routine's stretches begin again
 _MOST_STEPS = 2**32  # between two rows, so that their sum cannot overflow
+_MOST_ADDED = 4  # steps in the gaps for each row, which bounds the memory
 
 
 def forward_filled(series: Array) -> Array:
@@ -31,6 +32,13 @@ def interpolated(series: Array) -> Array:
 def whole_steps(spans: Array) -> Rows:
     """From the times between rows, over the usual one. Each is at least 1."""
     return np.nan_to_num(spans).round().clip(1, _MOST_STEPS).astype(np.intp)
+
+
+def laid_out(places: Rows) -> Rows:
+    """These steps in time, from 0 on, with gaps shortened where they would outweigh the rows."""
+    apart = np.diff(places, prepend=places[0])
+    longest = 1 + _MOST_ADDED * len(places) // max(int(np.sum(apart > 1)), 1)
+    return np.cumsum(apart.clip(max=longest))
 
 
 def count_runs(rows: Mask) -> int:

@@ -70,8 +70,8 @@ class Evidence:
             jumpless = without_jumps(layer.columns, len(channels), fit)
             if layer.changed or jumpless is not None:
                 yield layer.columns if jumpless is None else jumpless
-        inputs, reported = self._known.inputs, ~np.isnan(series)
-        if quick := without_swings(self._layers[key], len(channels), inputs, reported, fit):
+        known = self._known._replace(reported=~np.isnan(series).max(axis=1))
+        if quick := without_swings(self._layers[key], len(channels), known, fit):
             yield quick.columns
 
 

@@ -25,11 +25,11 @@ _STANDS_FOR = 10
 
 
 def strongest_adversaries(
-    plain: Adversary, real: Mask, reported: Mask, known: SideInformation, tick: Callable[[], None]
+    plain: Adversary, real: Mask, known: SideInformation, tick: Callable[[], None]
 ) -> list[Adversary]:
     """Those against whom a design must hold. The first guides the search."""
     adversaries = [plain]
-    for aware in _nuisance_aware(plain, real, reported, known):
+    for aware in _nuisance_aware(plain, real, known):
         tick()
         last = adversaries[-1]
         seen, adjusted = last.columns.public, aware.columns.public
@@ -79,9 +79,7 @@ def leak_from(plain: Adversary, series: Array, tick: Callable[[], None]) -> Arra
     return Adversary(columns, plain.time_constants).nonlinear_score(series, tick)
 
 
-def _nuisance_aware(
-    plain: Adversary, real: Mask, reported: Mask, known: SideInformation
-) -> Iterator[Adversary]:
+def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Iterator[Adversary]:
     columns = plain.columns
     published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
     joined = np.hstack([columns.public, columns.sensors, columns.private])
@@ -109,6 +107,6 @@ def _nuisance_aware(
         jumpless = without_jumps(series, published, partial(fit, z_scores(private)))
         if layer.changed or jumpless is not None:
             yield adversary(layer, series if jumpless is None else jumpless, private)
-    if quick := without_swings(layers, published, known.inputs, reported, fit_quick):
+    if quick := without_swings(layers, published, known, fit_quick):
         series, private = np.hsplit(quick.columns, [read])
         yield adversary(quick, series, private, (_STANDS_FOR * private.var(axis=0)).clip(0, 1))

@@ -77,11 +77,11 @@ def _search(training: Training, progress: Progress | None) -> Tradeoff:
     columns = Columns(public, sensors, private, drives, fresh, idle)
     plain = Adversary(columns, tau)
     means, real, known = plain.means, training.real[rows], training.known.at(rows)
-    reported, tick = training.reported[rows], partial(report, progress, 0.0)
+    tick = partial(report, progress, 0.0)
     adversaries = [
         adversary
-        for each in with_mended(plain, reported, training.own, tick)
-        for adversary in strongest_adversaries(each, real, reported, known, tick)
+        for each in with_mended(plain, training.reported[rows], training.own, tick)
+        for adversary in strongest_adversaries(each, real, known, tick)
     ]
     model = _leak_model(means, public, tau, training.own, adversaries[0])
     samples = np.minimum([*map(independent_samples, private.T)], fresh.sum(axis=0).clip(1))

@@ -8,12 +8,11 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.nuisance.echoes import find_echoes
 from kalmanlab.tables.nuisance.highpass import clear_r_squared, highpassed
-from kalmanlab.tables.series import z_scores
+from kalmanlab.tables.series import laid_out, z_scores
 
 _FEWEST_TURNS = 3
 _MOST_CYCLES = 4
 _SWEEPS = 4  # over several cycles, since a mean at each phase takes in some of the others by chance
-_MOST_ADDED = 4  # steps in the gaps for each row, which bounds the memory
 
 
 class Cycle(NamedTuple):
@@ -95,9 +94,7 @@ def _autocorrelation_peak(series: Array, places: Rows) -> Cycle:
     """At the lag after which the series' steps best repeat, as a machine's do."""
     from scipy.signal import correlate
 
-    apart = np.diff(places)
-    longest = 1 + _MOST_ADDED * len(series) // max(int(np.sum(apart > 1)), 1)
-    ends, adjacent = np.cumsum(apart.clip(0, longest)), apart == 1
+    ends, adjacent = laid_out(places)[1:], np.diff(places) == 1
     steps = np.zeros((ends[-1], series.shape[1]))
     steps[ends[adjacent] - 1] = z_scores(np.diff(series, axis=0))[adjacent]
     likeness = np.sum([correlate(each, each, method="fft") for each in steps.T], axis=0)

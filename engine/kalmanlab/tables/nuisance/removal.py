@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.bridges import MOSTLY_FRESH
 from kalmanlab.tables.nuisance.cycles import without_cycles
 from kalmanlab.tables.nuisance.scatter import without_scatter
 from kalmanlab.tables.nuisance.spikes import without_spikes
@@ -26,9 +27,18 @@ class SideInformation(NamedTuple):
     # The response that was already taken out of the first columns. Its errors mask nothing.
     driven: Array | None = None
     places: Rows | None = None  # each row's step in time, if there may be gaps
+    reported: Mask | None = None  # whether its published cells were all read, and none is held
 
     def at(self, rows: Rows) -> "SideInformation":
         return SideInformation._make(None if each is None else each[rows] for each in self)
+
+    def timing(self) -> tuple[Rows, Mask]:
+        """`places` and `reported`, which by default are those of an unbroken log."""
+        rows = len(self.inputs)
+        return (
+            np.arange(rows) if self.places is None else self.places,
+            np.ones(rows, bool) if self.reported is None else self.reported,
+        )
 
 
 class Adjusted(NamedTuple):
@@ -65,15 +75,17 @@ def _layers(columns: Array, published: int, known: SideInformation) -> list[Adju
     if not published or real.sum() < _FEWEST_ROWS:
         return []
 
-    def filled(series: Array) -> Array:
-        return interpolated(np.where(real[:, None], series, np.nan))
+    def filled(series: Array, kept: Mask = real) -> Array:
+        return interpolated(np.where(kept[:, None], series, np.nan))
 
     response, by_inputs = _response(filled(columns), known, real)
     columns = filled(columns - response)
     layers = [Adjusted(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
-    places = np.arange(len(columns)) if known.places is None else known.places
-    for left, by_cycle in without_cycles(columns, published, known.clock, places, real):
-        layers.append(Adjusted(filled(left), by_inputs, by_cycle))
+    places, reported = known.timing()
+    # A held reading is out of step with the cycle, and would pass for cover.
+    read = real & reported if reported[real].mean() >= MOSTLY_FRESH else real
+    for left, by_cycle in without_cycles(columns, published, known.clock, places, read):
+        layers.append(Adjusted(filled(left, read), by_inputs, by_cycle))
     return layers
 
 

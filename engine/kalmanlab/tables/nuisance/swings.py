@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from kalmanlab.checks import Array, Mask
+from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.nuisance.echoes import find_echoes
-from kalmanlab.tables.nuisance.removal import Adjusted
+from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation
 from kalmanlab.tables.response import driven_part, fit_response
-from kalmanlab.tables.series import interpolated, z_scores
+from kalmanlab.tables.series import interpolated, laid_out, z_scores
 
 _PERIODS = (135, 45, 15)  # rows, at which a spline follows half of a wave
 _FEWEST_TURNS = 10
@@ -26,26 +26,21 @@ _NEARLY = 0.8  # of the best fit, at which a try that takes out less is preferre
 
 
 def without_swings(
-    layers: list[Adjusted],
-    published: int,
-    inputs: Array,
-    reported: Mask,
-    fit: Callable[[Array], Array],
+    layers: list[Adjusted], published: int, known: SideInformation, fit: Callable[[Array], Array]
 ) -> Adjusted | None:
     """What a spline leaves of a layer, if that is slight and yet tells of a secret.
 
     It must be slight in one of the first `published` columns. `fit` gives each secret's R². The
     first such layer counts, since the errors of each further cycle would pass for cover.
     """
-    read = np.asarray(reported.all(axis=1))
     for layer in layers:
-        if (quick := _telling_part(layer.columns, published, inputs, read, fit)) is not None:
+        if (quick := _telling_part(layer.columns, published, known, fit)) is not None:
             return layer._replace(columns=quick, changed=True)
     return None
 
 
 def _telling_part(
-    series: Array, published: int, inputs: Array, read: Mask, fit: Callable[[Array], Array]
+    series: Array, published: int, known: SideInformation, fit: Callable[[Array], Array]
 ) -> Array | None:
     whole = series[:, :published].var(axis=0)
 
@@ -54,19 +49,22 @@ def _telling_part(
         left = find_echoes(quick[:, :published])[1].var(axis=0)
         return bool(np.any((left < _MOST_LEFT * whole) & (left > _ROUNDING * whole)))
 
-    tries = [*filter(is_slight, _quick_parts(series, published, inputs, read))]
+    tries = [*filter(is_slight, _quick_parts(series, published, known))]
     fits = [fit(each).max() for each in tries]
     if (best := max(fits, default=0)) <= _LEAST_FIT:
         return None
     return next(each for each, found in zip(tries, fits, strict=True) if found >= _NEARLY * best)
 
 
-def _quick_parts(series: Array, published: int, inputs: Array, read: Mask) -> Iterator[Array]:
+def _quick_parts(series: Array, published: int, known: SideInformation) -> Iterator[Array]:
+    places, read = known.timing()
     for period in _PERIODS:
         if read.sum() < _FEWEST_TURNS * period:
             continue
         # Twice, which leaves far less of a swing that is only a little slower.
-        both = _less_spline(_less_spline(np.hstack([series, inputs]), read, period), read, period)
+        left, at = np.hstack([series, known.inputs]), laid_out(places[read])
+        left[read] = _less_spline(_less_spline(left[read], at, period), at, period)
+        both = interpolated(np.where(read[:, None], left, np.nan))
         both[:period] = both[-period:] = 0  # where a spline follows less closely
         quick, u = np.hsplit(both, [series.shape[1]])
         # The swing spoiled the first fit to the inputs, whose errors would pass for cover.
@@ -91,17 +89,18 @@ def _far_rows(quick: Array) -> Mask:
     return far
 
 
-def _less_spline(series: Array, read: Mask, period: int) -> Array:
-    """By Whittaker's smoother. Other rows run straight."""
+def _less_spline(readings: Array, at: Rows, period: int) -> Array:
+    """By Whittaker's smoother, for readings at these steps in time."""
     from scipy.linalg import solveh_banded
 
-    weights, order = np.where(read, 1, _UNREAD), len(_DIFFERENCE) - 1
+    series = np.full((at[-1] + 1, readings.shape[1]), np.nan)
+    series[at] = readings
+    weights, order = np.where(np.isnan(series[:, 0]), _UNREAD, 1), len(_DIFFERENCE) - 1
     stiffness = np.full(len(series) - order, (period / (2 * np.pi)) ** (2 * order))
     bands = np.zeros((order + 1, len(series)))
     for k, band in enumerate(bands):
-        band[: len(series) - k] = np.convolve(
-            stiffness, _DIFFERENCE[k:] * _DIFFERENCE[: -k or None]
-        )
+        products = _DIFFERENCE[k:] * _DIFFERENCE[: -k or None]
+        band[: len(series) - k] = np.convolve(stiffness, products)
     bands[0] += weights
-    left = series - solveh_banded(bands, weights[:, None] * series, lower=True)
-    return interpolated(np.where(read[:, None], left, np.nan))
+    spline = solveh_banded(bands, weights[:, None] * interpolated(series), lower=True)
+    return np.asarray(readings - spline[at])
