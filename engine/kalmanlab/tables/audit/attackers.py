@@ -48,7 +48,9 @@ _FOREST = {"n_estimators": 30, "min_samples_leaf": 4, "random_state": 0}
 _FOREST_ROWS = 3000
 _FOREST_FEATURES = 20  # tried at each split: a third of one channel's
 _HARMONICS = np.arange(1, 7)  # of the day, down to four hours
-_WITHOUT_NUISANCE = ", after taking out the series' cycle, response to inputs, jumps or noise"
+_WITHOUT_NUISANCE = (
+    ", after taking out the series' cycle, swing, response to inputs, jumps or noise"
+)
 
 
 class _Guess(NamedTuple):

@@ -1,6 +1,6 @@
 """What an attacker has before them: the series as given, and without nuisance signals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -41,7 +41,8 @@ class Evidence:
     def adjusted(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
         """Like `plain`, less the inputs' effect and jumps, and less each other nuisance in turn.
 
-        Each is given only if it clearly tells more than those before it.
+        Each is given only if it clearly tells more than those before it. That without a swing
+        always is, since this fit can subtract what the attacks' penalty cannot.
         """
 
         def blocks(series: Array) -> list[Array]:
@@ -54,25 +55,22 @@ class Evidence:
             return explained(np.vstack([*features]), secret.values)
 
         channels = _strongest(self._series, secret)
-        views, least = [], None
-        for left in self._less_nuisance(channels, fit):
-            least = fit(interpolated(self._series[:, channels])) + SLACK if least is None else least
-            if (found := fit(left)) > least:
-                views.append(blocks(left))
-                least = found + SLACK
-        return views
-
-    def _less_nuisance(self, channels: Rows, fit: Callable[[Array], Array]) -> Iterator[Array]:
-        series = self._series[:, channels]
+        series, views, least = self._series[:, channels], [], None
         if (key := tuple(channels)) not in self._layers:
             self._layers[key] = without_nuisance(series, len(channels), self._known)
         for layer in self._layers[key]:
             jumpless = without_jumps(layer.columns, len(channels), fit)
             if layer.changed or jumpless is not None:
-                yield layer.columns if jumpless is None else jumpless
+                least = fit(interpolated(series)) + SLACK if least is None else least
+                left = layer.columns if jumpless is None else jumpless
+                if (found := fit(left)) > least:
+                    views.append(blocks(left))
+                    least = found + SLACK
         known = self._known._replace(reported=~np.isnan(series).max(axis=1))
-        if quick := without_swings(self._layers[key], len(channels), known, fit):
-            yield quick.columns
+        for layer in self._layers[key][:1]:
+            if (quick := without_swings(layer.columns, len(channels), known, fit)) is not None:
+                views.append(blocks(quick))
+        return views
 
 
 def prepared(secret: Secret, seen: Sequence[Array], most: int = _MOST_CHANNELS) -> list[Array]:

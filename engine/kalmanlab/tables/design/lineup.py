@@ -107,6 +107,7 @@ def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Ite
         jumpless = without_jumps(series, published, partial(fit, z_scores(private)))
         if layer.changed or jumpless is not None:
             yield adversary(layer, series if jumpless is None else jumpless, private)
-    if quick := without_swings(layers, published, known, fit_quick):
-        series, private = np.hsplit(quick.columns, [read])
-        yield adversary(quick, series, private, (_STANDS_FOR * private.var(axis=0)).clip(0, 1))
+    for layer in layers[:1]:
+        if (quick := without_swings(layer.columns, published, known, fit_quick)) is not None:
+            series, private = np.hsplit(quick, [read])
+            yield adversary(layer, series, private, (_STANDS_FOR * private.var(axis=0)).clip(0, 1))

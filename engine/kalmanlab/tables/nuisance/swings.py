@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
+from kalmanlab.tables.nuisance.cycles import without_cycles
 from kalmanlab.tables.nuisance.echoes import find_echoes
-from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation
+from kalmanlab.tables.nuisance.removal import SideInformation
 from kalmanlab.tables.response import driven_part, fit_response
 from kalmanlab.tables.series import interpolated, laid_out, z_scores
 
@@ -26,22 +27,12 @@ _NEARLY = 0.8  # of the best fit, at which a try that takes out less is preferre
 
 
 def without_swings(
-    layers: list[Adjusted], published: int, known: SideInformation, fit: Callable[[Array], Array]
-) -> Adjusted | None:
-    """What a spline leaves of a layer, if that is slight and yet tells of a secret.
-
-    It must be slight in one of the first `published` columns. `fit` gives each secret's R². The
-    first such layer counts, since the errors of each further cycle would pass for cover.
-    """
-    for layer in layers:
-        if (quick := _telling_part(layer.columns, published, known, fit)) is not None:
-            return layer._replace(columns=quick, changed=True)
-    return None
-
-
-def _telling_part(
     series: Array, published: int, known: SideInformation, fit: Callable[[Array], Array]
 ) -> Array | None:
+    """What a spline through the readings leaves, if that is slight and yet tells of a secret.
+
+    It must be slight in one of the first `published` columns. `fit` gives each secret's R².
+    """
     whole = series[:, :published].var(axis=0)
 
     def is_slight(quick: Array) -> bool:
@@ -64,14 +55,22 @@ def _quick_parts(series: Array, published: int, known: SideInformation) -> Itera
         # Twice, which leaves far less of a swing that is only a little slower.
         left, at = np.hstack([series, known.inputs]), laid_out(places[read])
         left[read] = _less_spline(_less_spline(left[read], at, period), at, period)
-        both = interpolated(np.where(read[:, None], left, np.nan))
-        both[:period] = both[-period:] = 0  # where a spline follows less closely
-        quick, u = np.hsplit(both, [series.shape[1]])
+        left, u = np.hsplit(_inside(left, read, period), [series.shape[1]])
         # The swing spoiled the first fit to the inputs, whose errors would pass for cover.
-        groups = np.hsplit(quick, [published])
+        groups = np.hsplit(left, [published])
         yield (quick := np.hstack([_less_response(each, z_scores(u), read) for each in groups]))
+        inner = np.pad(read[period:-period], period)
+        for left, _ in without_cycles(quick, published, known.clock, places, inner):
+            yield (quick := _inside(left, read, period))
         if (far := _far_rows(quick[:, :published])).any():
             yield quick * ~far[:, None]
+
+
+def _inside(left: Array, read: Mask, period: int) -> Array:
+    """Straight across the other rows, and 0 at the ends, where a spline follows less closely."""
+    inside = interpolated(np.where(read[:, None], left, np.nan))
+    inside[:period] = inside[-period:] = 0
+    return inside
 
 
 def _less_response(quick: Array, u: Array, read: Mask) -> Array:
