@@ -41,8 +41,8 @@ class Evidence:
     def adjusted(self, secret: Secret, tick: Callable[[], None]) -> list[list[Array]]:
         """Like `plain`, less the inputs' effect and jumps, and less each other nuisance in turn.
 
-        Each is given only if it clearly tells more than those before it. That without a swing
-        always is, since this fit can subtract what the attacks' penalty cannot.
+        Each is given only if it clearly tells more than those before it. That without a swing need
+        only tell half as much, since this fit can subtract what the attacks' penalty cannot.
         """
 
         def blocks(series: Array) -> list[Array]:
@@ -68,7 +68,8 @@ class Evidence:
                     least = found + SLACK
         known = self._known._replace(reported=~np.isnan(series).max(axis=1))
         for layer in self._layers[key][:1]:
-            if (quick := without_swings(layer.columns, len(channels), known, fit)) is not None:
+            quick = without_swings(layer.columns, len(channels), known, fit)
+            if quick is not None and fit(quick) > fit(layer.columns) / 2:
                 views.append(blocks(quick))
         return views
 
