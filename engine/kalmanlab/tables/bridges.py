@@ -64,3 +64,9 @@ def rows_since(events: Mask, before: Array | float) -> Array:
     """For each column, the rows since it was last True. `before` is that count a row earlier."""
     rows = np.arange(len(events), dtype=float)[:, None]
     return rows - np.maximum.accumulate(np.where(events, rows, -1 - before))
+
+
+def read_together(fresh: Mask) -> Mask:
+    """The rows in which all columns were read, but for those read under half as often as any."""
+    counts = fresh.sum(axis=0)
+    return np.asarray(fresh[:, 2 * counts >= counts.max()].all(axis=1))

@@ -14,7 +14,7 @@ from kalmanlab.privacy import empty_release
 from kalmanlab.progress import Progress, report
 from kalmanlab.reading.arrangement import require_wide
 from kalmanlab.system import System
-from kalmanlab.tables.bridges import bridged
+from kalmanlab.tables.bridges import bridged, read_together
 from kalmanlab.tables.columns import Names, coding_notes, numbers
 from kalmanlab.tables.design.adversaries import Columns
 from kalmanlab.tables.design.outages import Reception
@@ -247,7 +247,7 @@ def _training(
     reported = fresh[:, public][rows] & logged[:, None]
     reception = Reception(heard, reported.min(axis=1), bridges[sensors])
     shares = by_inputs[public], by_inputs[private]
-    known = known.at(rows)._replace(reported=reported.min(axis=1))
+    known = known.at(rows)._replace(reported=read_together(reported))
     return Training(blocks, real, reported, known, reception, own, *shares)
 
 

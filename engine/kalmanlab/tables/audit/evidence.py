@@ -7,6 +7,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.audit.figures import SLACK
 from kalmanlab.tables.audit.secret import Secret
+from kalmanlab.tables.bridges import read_together
 from kalmanlab.tables.dropouts import is_brief
 from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.nuisance.echoes import find_echoes
@@ -66,10 +67,10 @@ class Evidence:
                 if (found := fit(left)) > least:
                     views.append(blocks(left))
                     least = found + SLACK
-        known = self._known._replace(reported=~np.isnan(series).max(axis=1))
-        for layer in self._layers[key][:1]:
-            quick = without_swings(layer.columns, len(channels), known, fit)
-            if quick is not None and fit(quick) > fit(layer.columns) / 2:
+        if len(channels):
+            known = self._known._replace(reported=read_together(~np.isnan(series)))
+            quick = without_swings(filled := interpolated(series), len(channels), known, fit)
+            if quick is not None and fit(quick) > fit(filled) / 2:
                 views.append(blocks(quick))
         return views
 

@@ -27,7 +27,7 @@ class SideInformation(NamedTuple):
     # The response that was already taken out of the first columns. Its errors mask nothing.
     driven: Array | None = None
     places: Rows | None = None  # each row's step in time, if there may be gaps
-    reported: Mask | None = None  # whether its published cells were all read, and none is held
+    reported: Mask | None = None  # as from `read_together`, of the published columns
 
     def at(self, rows: Rows) -> "SideInformation":
         return SideInformation._make(None if each is None else each[rows] for each in self)
