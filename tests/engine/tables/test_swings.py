@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from sklearn.isotonic import IsotonicRegression
 
 import kalmanlab as kl
-from engine.tables.attacks import r_squared, wander
+from engine.tables.attacks import attack, r_squared, wander
 from kalmanlab.tables.nuisance.removal import SideInformation, without_nuisance
 from kalmanlab.tables.nuisance.swings import without_swings
 from kalmanlab.tables.series import laid_out, whole_steps
@@ -108,6 +108,32 @@ def test_the_audit_finds_most_of_what_lies_under_it(cover, flaw):
     assert found.best > 0.7 * leak(log[["main"]], log, cycle)
 
 
+def test_a_slow_secret_in_a_texture_stays_hidden_beside_a_swing():
+    rng = np.random.default_rng(0)
+    log, both = metered(rng, 100 * SWINGS["weather"](rng)), ["main", "hall"]
+    log["guests"] = guests = np.cumsum(rng.random(ROWS) < 0.004) % 2.0
+    log["hall"] = wander(rng, ROWS, 30) + (0.1 + 0.2 * guests) * rng.normal(size=ROWS)
+    policy = kl.protect_table(log[:TRAINING], sensors=both, public=both, private=["busy", "guests"])
+    released = policy.apply(log, seed=0)[both]
+
+    def by_texture(seen):
+        return attack(seen[:TRAINING], guests[:TRAINING], seen[TRAINING:], guests[TRAINING:])
+
+    assert by_texture(log[both]) > 0.7
+    assert max(by_texture(released), leak(released, log)) <= 0.2
+    assert r_squared(released["main"], log["main"], log["main"]) > 0.5
+
+
+def test_a_column_that_reports_seldom_does_not_hide_the_swing_of_another():
+    rng = np.random.default_rng(0)
+    log, both = metered(rng, 100 * SWINGS["weather"](rng)), ["main", "hall"]
+    log["hall"] = np.where(STEP % 60, np.nan, wander(rng, ROWS, 100))
+    policy = kl.protect_table(log[:TRAINING], sensors=both, public=both, private="busy")
+    assert leak(policy.apply(log, seed=0)[["main"]], log) <= 0.2
+    found = kl.audit_series(log[both], log["busy"]).private["busy"].release
+    assert found.best > 0.7 * leak(log[["main"]], log)
+
+
 def test_a_cycle_is_followed_by_the_rows_when_only_the_clock_jumps():
     rng = np.random.default_rng(0)
     own = 0.3 * rng.normal(size=ROWS)
@@ -121,6 +147,13 @@ def test_a_rough_series_has_no_swing(time_constant):
     series = wander(np.random.default_rng(0), ROWS, time_constant)[:, None]
     known = SideInformation(np.empty((ROWS, 0)))
     assert without_swings(series, 1, known, lambda _: np.ones(1)) is None
+
+
+def test_a_constant_release_has_no_swing_and_no_leak():
+    busy = metered(np.random.default_rng(0), 0)["busy"][:2000]
+    assert kl.audit_series(0 * busy, busy).private["busy"].release.best == pytest.approx(
+        0, abs=0.01
+    )
 
 
 def test_vast_gaps_are_laid_out_in_bounded_memory():

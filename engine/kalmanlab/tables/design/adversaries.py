@@ -58,7 +58,7 @@ class Adversary:
     ) -> None:
         public, sensors, private, drives, fresh, idle = columns
         self.columns, self.time_constants = columns, time_constants
-        self.prior_leak, self._rest = np.reshape(prior_leak, (-1, 1)), np.reshape(rest, (-1, 1))
+        self.prior_leak, self.rest = np.reshape(prior_leak, (-1, 1)), np.reshape(rest, (-1, 1))
         self._no_noise = np.zeros((public.shape[1], 1, len(time_constants)))
         # The level starts from the training mean, as a publisher's does.
         start = np.outer(sensors[0], time_constants < time_constants[-1])
@@ -104,7 +104,7 @@ class Adversary:
     ) -> Array:
         """The `expected_leak` from these designs' scores, of each private column as a whole."""
         noisiness = np.array([*map(self._noisiness, designs)])
-        return self.prior_leak + self._rest * expected_leak(linear, nonlinear, noisiness, samples)
+        return self.prior_leak + self.rest * expected_leak(linear, nonlinear, noisiness, samples)
 
     def raw_leak(self, samples: Array, tick: Callable[[], None]) -> Array:
         """The same for the true public columns."""
@@ -129,7 +129,7 @@ class Adversary:
         return self._of_whole(self._trials.nonlinear(series, self._no_noise, tick).best)
 
     def _of_whole(self, found: Array) -> Array:
-        return np.asarray(self.prior_leak[:, 0] + self._rest[:, 0] * found)
+        return np.asarray(self.prior_leak[:, 0] + self.rest[:, 0] * found)
 
     def _noisiness(self, design: Array | None) -> float:
         signal, noise = self._unmixed(*self._published(design))

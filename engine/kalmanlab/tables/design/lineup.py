@@ -13,7 +13,7 @@ from kalmanlab.tables.features.windows import linear_features
 from kalmanlab.tables.nuisance.echoes import find_echoes, mended
 from kalmanlab.tables.nuisance.jumps import without_jumps
 from kalmanlab.tables.nuisance.removal import Adjusted, SideInformation, without_nuisance
-from kalmanlab.tables.nuisance.swings import without_swings
+from kalmanlab.tables.nuisance.swings import LEAST_FIT, without_swings
 from kalmanlab.tables.regression import explained
 from kalmanlab.tables.series import interpolated, subsampled, z_scores
 
@@ -29,7 +29,7 @@ def strongest_adversaries(
 ) -> list[Adversary]:
     """Those against whom a design must hold. The first guides the search."""
     adversaries = [plain]
-    for aware in _nuisance_aware(plain, real, known):
+    for aware, is_quick in _nuisance_aware(plain, real, known):
         tick()
         last = adversaries[-1]
         seen, adjusted = last.columns.public, aware.columns.public
@@ -43,7 +43,14 @@ def strongest_adversaries(
             leaks = (by_nuisance > aware.prior_leak[:, 0] + FAINT).any()
             # To take out one column's nuisance can blur another, or a difference of two.
             blurs = (before - after.clip(0) > _LEAST_LOSS).any()
-            adversaries = [*adversaries, aware] if leaks or blurs else [*adversaries[:-1], aware]
+            # A texture can tell of a secret's slow part, which is then no longer attacked.
+            misses = is_quick and (last.nonlinear_score(seen, tick) - before[0] > _LEAST_LOSS).any()
+            if leaks or blurs or misses:
+                adversaries.append(aware)
+            elif is_quick and (aware.rest < last.rest).any():
+                adversaries.insert(-1, aware)
+            else:
+                adversaries[-1] = aware
     for adversary in adversaries:
         adversary.allow_for_bystanders(tick)
     return adversaries
@@ -79,7 +86,10 @@ def leak_from(plain: Adversary, series: Array, tick: Callable[[], None]) -> Arra
     return Adversary(columns, plain.time_constants).nonlinear_score(series, tick)
 
 
-def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Iterator[Adversary]:
+def _nuisance_aware(
+    plain: Adversary, real: Mask, known: SideInformation
+) -> Iterator[tuple[Adversary, bool]]:
+    """Each with whether it attacks only the quick parts of the secrets."""
     columns = plain.columns
     published, read = np.cumsum([columns.public.shape[1], columns.sensors.shape[1]])
     joined = np.hstack([columns.public, columns.sensors, columns.private])
@@ -106,8 +116,10 @@ def _nuisance_aware(plain: Adversary, real: Mask, known: SideInformation) -> Ite
         series, private = np.hsplit(layer.columns, [read])
         jumpless = without_jumps(series, published, partial(fit, z_scores(private)))
         if layer.changed or jumpless is not None:
-            yield adversary(layer, series if jumpless is None else jumpless, private)
+            yield adversary(layer, series if jumpless is None else jumpless, private), False
     for layer in layers[:1]:
         if (quick := without_swings(layer.columns, published, known, fit_quick)) is not None:
             series, private = np.hsplit(quick, [read])
-            yield adversary(layer, series, private, (_STANDS_FOR * private.var(axis=0)).clip(0, 1))
+            # The other secrets are left to the other adversaries.
+            share = (_STANDS_FOR * private.var(axis=0)).clip(0, 1) * (fit_quick(quick) > LEAST_FIT)
+            yield adversary(layer, series, private, share), True

@@ -48,7 +48,7 @@ class Scorecard:
         # The envelope often echoes a leak in the values, which no quick noise would close.
         envelope = envelope * (envelope > values)
         # The first design has no noise, so it says nothing of how well noise is being spent.
-        scores = np.array([texture, envelope]) * (k > 0)
+        scores = np.array([texture, envelope]) * (k > 0) * (self._adversary.rest[:, 0] > 0)
         return np.select([*outweighs(scores, self._linear[k])], [REACH, ENVELOPE_PERIOD])
 
     def refine(self, tick: Callable[[], None]) -> None:

@@ -22,7 +22,7 @@ _UNREAD = 1e-3  # the weight of a row that was not read. At 0, a long hole could
 _MOST_LEFT = 0.01  # of a column's variance. The usual attacks read more than that
 _ROUNDING = 1e-12  # of it
 _FAR, _ROUNDS = 7, 4  # times the median size, which normal values all but never pass
-_LEAST_FIT = 0.1  # in R²
+LEAST_FIT = 0.1  # in R²
 _NEARLY = 0.8  # of the best fit, at which a try that takes out less is preferred
 
 
@@ -42,7 +42,7 @@ def without_swings(
 
     tries = [*filter(is_slight, _quick_parts(series, published, known))]
     fits = [fit(each).max() for each in tries]
-    if (best := max(fits, default=0)) <= _LEAST_FIT:
+    if (best := max(fits, default=0)) <= LEAST_FIT:
         return None
     return next(each for each, found in zip(tries, fits, strict=True) if found >= _NEARLY * best)
 
