@@ -66,10 +66,8 @@ def _less_profiles(
 
 def _best_cycle(series: Array, clock: Array | None, places: Rows, real: Mask) -> Cycle | None:
     """The one that best predicts the series' swings, if any does."""
-    swings, cycles = (
-        highpassed(series),
-        [*_days(clock, real), _autocorrelation_peak(series, places)],
-    )
+    swings = highpassed(series)
+    cycles = [*_days(clock, real), _autocorrelation_peak(series, places)]
     if np.any(np.diff(places) != 1):
         # By the rows too, as a clock that is put forward only seems to leave a gap.
         cycles.append(_autocorrelation_peak(series, np.arange(len(series))))
