@@ -63,6 +63,7 @@ if __name__ == "__main__":
     with first_release() as folder:
         for name, whole, roles in cases():
             table = whole[:ROWS]
+            table.attrs = {}  # the first release cannot unpickle what read_table keeps there
             now, before = (seconds(checkout, table, roles) for checkout in (ROOT, folder))
             rows.append((name, f"{len(table):,}", len(roles["sensors"]), now, before, now / before))
     header = ("table", "rows", "sensors", "seconds", f"on {RELEASE}", "times as long")
