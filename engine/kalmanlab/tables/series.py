@@ -29,6 +29,11 @@ def interpolated(series: Array) -> Array:
     return filled
 
 
+def interpolated_from(series: Array, kept: Mask) -> Array:
+    """Draw a straight line across all but the `kept` rows."""
+    return interpolated(np.where(kept[:, None], series, np.nan))
+
+
 def whole_steps(spans: Array) -> Rows:
     """From the times between rows, over the usual one. Each is at least 1."""
     return np.nan_to_num(spans).round().clip(1, _MOST_STEPS).astype(np.intp)

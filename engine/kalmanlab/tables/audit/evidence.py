@@ -1,6 +1,7 @@
 """What an attacker has before them: the series as given, and without nuisance signals."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -57,20 +58,22 @@ class Evidence:
 
         channels = _strongest(self._series, secret)
         series, views, least = self._series[:, channels], [], None
+        filled = interpolated(series)
+        plain_fit = cache(partial(fit, filled))
         if (key := tuple(channels)) not in self._layers:
             self._layers[key] = without_nuisance(series, len(channels), self._known)
         for layer in self._layers[key]:
             jumpless = without_jumps(layer.columns, len(channels), fit)
             if layer.changed or jumpless is not None:
-                least = fit(interpolated(series)) + SLACK if least is None else least
+                least = plain_fit() + SLACK if least is None else least
                 left = layer.columns if jumpless is None else jumpless
                 if (found := fit(left)) > least:
                     views.append(blocks(left))
                     least = found + SLACK
         if len(channels):
             known = self._known._replace(reported=read_together(~np.isnan(series)))
-            quick = without_swings(filled := interpolated(series), len(channels), known, fit)
-            if quick is not None and fit(quick) > fit(filled) / 2:
+            quick = without_swings(filled, len(channels), known, fit)
+            if quick is not None and fit(quick) > plain_fit() / 2:
                 views.append(blocks(quick))
         return views
 

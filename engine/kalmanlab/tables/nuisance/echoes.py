@@ -9,7 +9,7 @@ import numpy as np
 from kalmanlab.checks import Array, Mask
 from kalmanlab.tables.features.windows import lag_features, linear_features
 from kalmanlab.tables.regression import residuals
-from kalmanlab.tables.series import interpolated, subsampled
+from kalmanlab.tables.series import interpolated_from, subsampled
 
 _MOST_LEFT = 0.01  # of a column's variance, which is ten times the regressions' usual penalty
 _ROUNDING = 1e-12  # of it. An exact copy has no rest to read
@@ -24,8 +24,13 @@ def find_echoes(series: Array) -> tuple[Mask, Array]:
     complete = ~np.isnan(series).any(axis=1)
     covariance = np.atleast_2d(np.cov(series[complete].T, bias=True))
     rests = series @ unmixing(covariance, np.ones(len(covariance), bool)).T
-    left, whole = rests[complete].var(axis=0), covariance.diagonal()
-    return (left < _MOST_LEFT * whole) & (left > _ROUNDING * whole), rests
+    return are_slight(rests[complete], covariance.diagonal()), rests
+
+
+def are_slight(rests: Array, whole: Array) -> Mask:
+    """Which leave too little of that variance for the usual attacks, and yet more than rounding."""
+    left = rests.var(axis=0)
+    return np.asarray((left < _MOST_LEFT * whole) & (left > _ROUNDING * whole))
 
 
 def unmixing(covariance: Array, echoes: Mask) -> Array:
@@ -50,11 +55,11 @@ def mended(series: Array, fresh: Mask) -> Array:
 
     A held reading can be off by far more than the rest, and would pass for cover.
     """
-    complete = fresh.all(axis=1)
+    complete = np.asarray(fresh.all(axis=1))
     steps = np.diff(series[complete], axis=0)
     for weights in rest_weights(series[complete]).values():
         rest = series @ weights
-        wanted = interpolated(np.where(complete, rest, np.nan)[:, None])[:, 0]
+        wanted = interpolated_from(rest[:, None], complete)[:, 0]
         if (wanted - rest).var() < _SLIGHT_COVER * wanted.var():
             continue
         # Each stale cell takes the share of the error that its usual steps make likely.

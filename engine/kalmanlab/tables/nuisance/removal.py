@@ -14,7 +14,7 @@ from kalmanlab.tables.nuisance.cycles import without_cycles
 from kalmanlab.tables.nuisance.scatter import without_scatter
 from kalmanlab.tables.nuisance.spikes import without_spikes
 from kalmanlab.tables.nuisance.splines import fit_spline_response, spline_basis
-from kalmanlab.tables.series import interpolated, z_scores
+from kalmanlab.tables.series import interpolated_from, z_scores
 
 _FEWEST_ROWS = 36  # three for each block of time
 
@@ -75,17 +75,14 @@ def _layers(columns: Array, published: int, known: SideInformation) -> list[Adju
     if not published or real.sum() < _FEWEST_ROWS:
         return []
 
-    def filled(series: Array, kept: Mask = real) -> Array:
-        return interpolated(np.where(kept[:, None], series, np.nan))
-
-    response, by_inputs = _response(filled(columns), known, real)
-    columns = filled(columns - response)
+    response, by_inputs = _response(interpolated_from(columns, real), known, real)
+    columns = interpolated_from(columns - response, real)
     layers = [Adjusted(columns, by_inputs, 0 * by_inputs, bool(response.any()))]
     places, reported = known.timing()
     # A held reading is out of step with the cycle, and would pass for cover.
     read = real & reported if reported[real].mean() >= MOSTLY_FRESH else real
     for left, by_cycle in without_cycles(columns, published, known.clock, places, read):
-        layers.append(Adjusted(filled(left, read), by_inputs, by_cycle))
+        layers.append(Adjusted(interpolated_from(left, read), by_inputs, by_cycle))
     return layers
 
 

@@ -10,17 +10,15 @@ import numpy as np
 
 from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.nuisance.cycles import without_cycles
-from kalmanlab.tables.nuisance.echoes import find_echoes
+from kalmanlab.tables.nuisance.echoes import are_slight, find_echoes
 from kalmanlab.tables.nuisance.removal import SideInformation
 from kalmanlab.tables.response import driven_part, fit_response
-from kalmanlab.tables.series import interpolated, laid_out, z_scores
+from kalmanlab.tables.series import interpolated, interpolated_from, laid_out, z_scores
 
 _PERIODS = (135, 45, 15)  # rows, at which a spline follows half of a wave
 _FEWEST_TURNS = 10
 _DIFFERENCE = np.array([-1, 3, -3, 1])  # the third, whose squares a spline keeps small
 _UNREAD = 1e-3  # the weight of a row that was not read. At 0, a long hole could not be solved
-_MOST_LEFT = 0.01  # of a column's variance. The usual attacks read more than that
-_ROUNDING = 1e-12  # of it
 _FAR, _ROUNDS = 7, 4  # times the median size, which normal values all but never pass
 LEAST_FIT = 0.1  # in R²
 _NEARLY = 0.8  # of the best fit, at which a try that takes out less is preferred
@@ -37,8 +35,7 @@ def without_swings(
 
     def is_slight(quick: Array) -> bool:
         # The other columns' quick changes can be subtracted too.
-        left = find_echoes(quick[:, :published])[1].var(axis=0)
-        return bool(np.any((left < _MOST_LEFT * whole) & (left > _ROUNDING * whole)))
+        return bool(are_slight(find_echoes(quick[:, :published])[1], whole).any())
 
     tries = [*filter(is_slight, _quick_parts(series, published, known))]
     fits = [fit(each).max() for each in tries]
@@ -68,7 +65,7 @@ def _quick_parts(series: Array, published: int, known: SideInformation) -> Itera
 
 def _inside(left: Array, read: Mask, period: int) -> Array:
     """Straight across the other rows, and 0 at the ends, where a spline follows less closely."""
-    inside = interpolated(np.where(read[:, None], left, np.nan))
+    inside = interpolated_from(left, read)
     inside[:period] = inside[-period:] = 0
     return inside
 

@@ -10,7 +10,7 @@ from kalmanlab.checks import Array, Mask, Rows
 from kalmanlab.tables.bridges import rows_since
 from kalmanlab.tables.features.windows import REACH
 from kalmanlab.tables.publishing.clock import LONGEST_GAP
-from kalmanlab.tables.series import interpolated, z_scores
+from kalmanlab.tables.series import interpolated_from, z_scores
 
 _LONG_HOLE = 1 / 12  # of the rows. So few can be cut out without speeding up the rest
 _MOST_CUT = 0.2  # the share of the other rows that may be cut out too
@@ -41,7 +41,7 @@ def is_logged(rows: Rows) -> Mask:
 
 def filled_in(values: Array, rows: Rows) -> Array:
     """The values at a `timeline`'s rows, with a straight line across each hole."""
-    return interpolated(np.where(is_logged(rows)[:, None], values[rows], np.nan))
+    return interpolated_from(values[rows], is_logged(rows))
 
 
 def sampled_with(sensor: Mask, secret: Array) -> bool:
